@@ -1,0 +1,222 @@
+package ledger
+
+import "time"
+
+// Run is one record: a job run, a refused firing, or the life of a resident's process.
+// It holds no prompt, output, payload, environment or secret.
+type Run struct {
+	Harness string  `json:"harness,omitempty"`
+	ID      int64   `json:"run_id"`
+	Seq     int64   `json:"seq,omitempty"` // of its first ledger line
+	Kind    Kind    `json:"kind,omitempty"`
+	Trigger Trigger `json:"trigger"`
+	Source  string  `json:"source,omitempty"`
+	EventID string  `json:"event_id,omitempty"`
+	TodoID  string  `json:"todo_id,omitempty"`
+	Attempt int     `json:"attempt,omitempty"`
+	Firing  int64   `json:"firing,omitempty"` // sequence number in the trigger spool
+	Parent  string  `json:"parent,omitempty"` // NAME:ID of the run it continues
+
+	Outcome     Outcome   `json:"outcome"`
+	Reason      string    `json:"reason,omitempty"`
+	Detail      string    `json:"detail,omitempty"` // the cause in words
+	MissingPath string    `json:"missing_path,omitempty"`
+	StartedAt   time.Time `json:"started_at"`
+	EndedAt     time.Time `json:"ended_at,omitzero"`
+	DurationMS  int64     `json:"duration_ms,omitempty"`
+	ExitCode    *int      `json:"exit_code,omitempty"` // nil if no process was reaped; -1 for a signal
+	Signal      string    `json:"signal,omitempty"`
+	DrainEnd    string    `json:"drain_end,omitempty"` // what ended a graceful close
+	Denied      []string  `json:"denied,omitempty"`    // tools the agent was refused
+
+	// The schedule windows that the record stands for.
+	Window      time.Time `json:"window,omitzero"`
+	FirstWindow time.Time `json:"first_window,omitzero"`
+	Windows     int       `json:"windows,omitempty"`
+	Coalesced   int       `json:"coalesced,omitempty"`
+
+	Log       string `json:"log,omitempty"`
+	HasLog    bool   `json:"has_log,omitempty"`    // derived when read, never stored
+	LogPruned bool   `json:"log_pruned,omitempty"` // likewise
+
+	CPUMS           int64 `json:"cpu_ms,omitempty"`
+	MemoryPeakBytes int64 `json:"memory_peak_bytes,omitempty"`
+
+	Model         string         `json:"model,omitempty"`
+	Models        []Model        `json:"models,omitempty"`
+	Tokens        *Tokens        `json:"tokens,omitempty"`
+	Cost          *float64       `json:"cost_usd,omitempty"` // nil is unknown, which is not free
+	CostSource    CostSource     `json:"cost_source,omitempty"`
+	ModelCalls    int            `json:"model_calls,omitempty"`
+	Errors        map[string]int `json:"errors,omitempty"` // class -> count
+	UsageComplete *bool          `json:"usage_complete,omitempty"`
+	Sessions      []Session      `json:"sessions,omitempty"`
+	TraceURL      string         `json:"trace_url,omitempty"` // derived when read
+
+	Override bool      `json:"override,omitempty"` // admitted over budget
+	Imported bool      `json:"imported,omitempty"`
+	Mismatch *Mismatch `json:"mismatch,omitempty"`
+}
+
+// Open reports whether the run has yet to end.
+func (r Run) Open() bool { return r.Outcome == Running }
+
+// Duration is how long the run took, or zero if that is not known.
+func (r Run) Duration() time.Duration { return time.Duration(r.DurationMS) * time.Millisecond }
+
+// Tokens counts a run's tokens by how they are billed.
+type Tokens struct {
+	Input      int64 `json:"input"`
+	Output     int64 `json:"output"`
+	CacheRead  int64 `json:"cache_read"`
+	CacheWrite int64 `json:"cache_write"`
+}
+
+// Total is the sum of all four counts.
+func (t Tokens) Total() int64 { return t.Input + t.Output + t.CacheRead + t.CacheWrite }
+
+// Plus returns the sum of t and u.
+func (t Tokens) Plus(u Tokens) Tokens {
+	return Tokens{t.Input + u.Input, t.Output + u.Output, t.CacheRead + u.CacheRead, t.CacheWrite + u.CacheWrite}
+}
+
+// Model is one model that served a run.
+type Model struct {
+	Model        string `json:"model"`
+	Provider     string `json:"provider,omitempty"`
+	OutputTokens int64  `json:"output_tokens,omitempty"`
+}
+
+// Session is one agent session within a run.
+type Session struct {
+	ID      string `json:"id"`
+	Adapter string `json:"adapter,omitempty"`
+	TraceID string `json:"trace_id,omitempty"`
+}
+
+// Mismatch is the first call that broke a model pin.
+type Mismatch struct {
+	Kind           string    `json:"kind"` // "model" or "provider"
+	ServedModel    string    `json:"served_model,omitempty"`
+	ServedProvider string    `json:"served_provider,omitempty"`
+	At             time.Time `json:"at"`
+}
+
+// Kind says whether a run was expected to end.
+type Kind string
+
+// The kinds of run.
+const (
+	OneShot  Kind = "oneshot"
+	Resident Kind = "resident"
+)
+
+// CostSource says where a run's cost came from.
+type CostSource string
+
+// The sources of a cost.
+const (
+	CostRecorded CostSource = "recorded" // the agent's own figure
+	CostPriced   CostSource = "priced"   // tokens times configured prices
+	CostUnknown  CostSource = "unknown"
+)
+
+// Trigger is what started a run.
+type Trigger string
+
+// The triggers.
+const (
+	TriggerSchedule  Trigger = "schedule"
+	TriggerManual    Trigger = "manual"
+	TriggerCatchUp   Trigger = "catch_up"
+	TriggerChannel   Trigger = "channel"
+	TriggerWebhook   Trigger = "webhook"
+	TriggerQueue     Trigger = "queue"
+	TriggerAutostart Trigger = "autostart"
+	TriggerRestart   Trigger = "restart" // after an exit
+	TriggerRelease   Trigger = "release" // a hold ended
+	TriggerLease     Trigger = "lease"
+	TriggerPrompt    Trigger = "prompt"
+	TriggerWorkflow  Trigger = "workflow"
+	TriggerSuite     Trigger = "suite"
+)
+
+// Triggers lists every trigger.
+func Triggers() []Trigger {
+	return []Trigger{
+		TriggerSchedule, TriggerManual, TriggerCatchUp, TriggerChannel, TriggerWebhook, TriggerQueue,
+		TriggerAutostart, TriggerRestart, TriggerRelease, TriggerLease, TriggerPrompt, TriggerWorkflow, TriggerSuite,
+	}
+}
+
+// Outcome is how a run ended, or Running.
+type Outcome string
+
+// The outcomes.
+const (
+	Running         Outcome = "running"
+	Success         Outcome = "success"
+	Failed          Outcome = "failed"
+	TimedOut        Outcome = "timed_out"
+	ModelMismatch   Outcome = "model_mismatch"
+	ModelUnattested Outcome = "model_unattested"
+	BudgetExceeded  Outcome = "budget_exceeded"
+	Stalled         Outcome = "stalled"
+	Skipped         Outcome = "skipped"
+	Cancelled       Outcome = "cancelled"
+	Interrupted     Outcome = "interrupted"
+	Missed          Outcome = "missed"
+	Replaced        Outcome = "replaced"
+	QuotaParked     Outcome = "quota_parked"
+)
+
+// Outcomes lists every outcome.
+func Outcomes() []Outcome {
+	return []Outcome{
+		Running, Success, Failed, TimedOut, ModelMismatch, ModelUnattested, BudgetExceeded,
+		Stalled, Skipped, Cancelled, Interrupted, Missed, Replaced, QuotaParked,
+	}
+}
+
+// Failure reports whether the outcome counts toward a failure streak.
+// Outcomes that are neither this nor Success carry no verdict.
+func (o Outcome) Failure() bool {
+	return o == Failed || o == TimedOut || o == ModelMismatch || o == ModelUnattested || o == BudgetExceeded
+}
+
+// Values of Run.Reason. A BudgetExceeded run has the name of its cap.
+const (
+	ReasonSpawn              = "spawn"
+	ReasonPreRunFailed       = "pre_run_failed"
+	ReasonPostRunFailed      = "post_run_failed"
+	ReasonOverlap            = "overlap"
+	ReasonStopping           = "stopping"
+	ReasonOutsideHours       = "outside_hours"
+	ReasonTemplateUnresolved = "template_unresolved"
+	ReasonQuotaParked        = "quota_parked"
+	ReasonBudget             = "budget"
+	ReasonConcurrency        = "concurrency"
+	ReasonModelHold          = "model_hold"
+	ReasonOperator           = "operator"
+	ReasonHours              = "hours"
+	ReasonReload             = "reload"
+	ReasonDraining           = "draining"
+	ReasonShutdown           = "shutdown"
+	ReasonDaemonCrash        = "daemon_crash"
+)
+
+// Trouble is what has gone wrong with writing since the ledger was opened.
+type Trouble struct {
+	Refused    int       `json:"refused,omitempty"`    // budgeted starts turned down meanwhile
+	Unrecorded int       `json:"unrecorded,omitempty"` // lines not yet on disk
+	LastError  string    `json:"last_error,omitempty"`
+	LastAt     time.Time `json:"last_at,omitzero"`
+	Gaps       []Gap     `json:"gaps,omitempty"`
+}
+
+// Gap is a range of run ids that were given out and have no record.
+type Gap struct {
+	Harness      string `json:"harness"`
+	FirstMissing int64  `json:"first_missing"`
+	LastMissing  int64  `json:"last_missing"`
+}
