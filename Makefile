@@ -1,0 +1,35 @@
+VERSION ?= $(shell git describe --tags --dirty --match 'v*' 2>/dev/null || echo 0.0.0+$$(git describe --always --dirty 2>/dev/null || echo unknown))
+PREFIX  ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+LDFLAGS := -s -w -X harness/internal/api.version=$(VERSION:v%=%)
+
+GOLANGCI_VERSION := v2.15.0
+GOLANGCI ?= .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
+
+export CGO_ENABLED := 0
+export GOFLAGS := -buildvcs=false -trimpath
+
+.PHONY: build run test lint install clean
+
+build:
+	go build -ldflags '$(LDFLAGS)' -o bin/harness ./cmd/harness
+
+# An example fleet in a throw-away state directory.
+run: build
+	@packaging/demo/up bin/harness
+
+test:
+	@.ci/setup
+	go test ./...
+
+lint: $(GOLANGCI)
+	go vet ./...
+	$(GOLANGCI) run ./...
+
+$(GOLANGCI):
+	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+install: build
+	install -D -m 755 bin/harness $(DESTDIR)$(PREFIX)/bin/harness
+
+clean:
+	rm -rf bin dist
