@@ -1,0 +1,120 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"harness/internal/problem"
+)
+
+// The largest inputs, in bytes.
+const (
+	MaxFileSize = 8 << 20 // any one file: config, env or prompt
+	MaxEnvLine  = 1 << 20
+)
+
+// minSecretLength keeps values such as "true" from being masked wherever they appear.
+const minSecretLength = 8
+
+// Env is what some env files hold. It neither prints nor marshals its values.
+type Env struct {
+	Vars    map[string]string `json:"-"`
+	Missing []string          `json:"missing,omitempty"` // files that do not exist
+	Secrets []string          `json:"-"`                 // values to mask, overridden ones too
+}
+
+// Format hides the values under every verb.
+func (e Env) Format(f fmt.State, _ rune) { fmt.Fprintf(f, "(%d variables)", len(e.Vars)) }
+
+// ReadEnvFiles reads the files in order. The last assignment wins, and a missing file is skipped.
+func ReadEnvFiles(paths []string) (Env, error) {
+	env := Env{Vars: map[string]string{}}
+	for _, path := range paths {
+		text, err := ReadText(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			env.Missing = append(env.Missing, path)
+			continue
+		}
+		if err == nil {
+			err = env.parse(text)
+		}
+		if err != nil {
+			return Env{}, problem.Newf("invalid_env_file", "env_file %s: %v", path, cause(err)).
+				Fix("make it a readable text file of NAME=value lines")
+		}
+	}
+	return env, nil
+}
+
+func (e *Env) parse(text string) error {
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		if line = strings.TrimSpace(line); len(line) > MaxEnvLine {
+			return fmt.Errorf("line %d is longer than %s", number, FormatSize(MaxEnvLine))
+		}
+		if strings.ContainsAny(line, "\x00\r") {
+			return fmt.Errorf("line %d holds a NUL or a carriage return", number)
+		}
+		name, value, assigns := strings.Cut(strings.TrimPrefix(line, "export "), "=")
+		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
+		if !assigns || name == "" || name[0] == '#' {
+			continue
+		}
+		if last := len(value) - 1; last > 0 && value[0] == value[last] && (value[0] == '"' || value[0] == '\'') {
+			value = value[1:last]
+		}
+		e.Vars[name] = value
+		if len(value) >= minSecretLength && IsSecretName(name) {
+			e.Secrets = append(e.Secrets, value)
+		}
+	}
+	return nil
+}
+
+// IsSecretName reports whether a variable's name says that its value is to be masked.
+func IsSecretName(name string) bool {
+	name = strings.ToUpper(name)
+	return slices.ContainsFunc([]string{"KEY", "TOKEN", "SECRET", "PASS", "AUTH", "CREDENTIAL"},
+		func(word string) bool { return strings.Contains(name, word) })
+}
+
+// ReadText reads a file that a user wrote, up to MaxFileSize. A byte order mark picks the encoding and is dropped.
+func ReadText(path string) (string, error) {
+	// Without O_NONBLOCK, a FIFO that nobody writes would hang the daemon.
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, MaxFileSize+1))
+	if err != nil {
+		return "", err
+	}
+	if len(data) > MaxFileSize {
+		return "", &fs.PathError{Op: "read", Path: path, Err: fmt.Errorf("larger than %s", FormatSize(MaxFileSize))}
+	}
+	return decodeText(data)
+}
+
+func decodeText(data []byte) (string, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	return string(data), err
+}
+
+// cause drops the operation and path from a file error, for messages that name the file themselves.
+func cause(err error) error {
+	if inner, ok := errors.AsType[*fs.PathError](err); ok {
+		return inner.Err
+	}
+	return err
+}
