@@ -1,0 +1,111 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"harness/internal/api"
+	"harness/internal/paths"
+	"harness/internal/problem"
+	"harness/internal/ui"
+)
+
+// app is what every verb shares: the streams, the global flags, and things made on first use.
+type app struct {
+	in        *os.File
+	out, errs *ui.Output
+
+	socketFlag, configFlag string
+	json                   bool
+	parsed                 bool // the command line was accepted, so a later error is not one of usage
+
+	layout func() (paths.Layout, error)
+	lines  func() *bufio.Reader // of in, for prompts
+	daemon *api.Client          // nil until client is called
+}
+
+func newApp() *app {
+	a := &app{in: os.Stdin, out: ui.NewOutput(os.Stdout), errs: ui.NewOutput(os.Stderr), layout: sync.OnceValues(paths.FromEnv)}
+	a.lines = sync.OnceValue(func() *bufio.Reader { return bufio.NewReader(a.in) })
+	return a
+}
+
+// accept finishes checking the command line.
+func (a *app) accept(cmd *cobra.Command) error {
+	if value := os.Getenv("HARNESS_JSON"); value != "" && !cmd.Flags().Changed("json") {
+		switch strings.ToLower(value) {
+		case "1", "true", "yes", "on":
+			a.json = true
+		case "0", "false", "no", "off":
+		default:
+			return problem.Newf(codeUsage, "HARNESS_JSON is %q", value).Fix("set it to true or false")
+		}
+	}
+	err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+	a.parsed = err == nil
+	return err
+}
+
+// configFile is the absolute path of the global harness.toml, which need not exist.
+func (a *app) configFile() (string, error) {
+	layout, err := a.layout()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Abs(cmp.Or(a.configFlag, os.Getenv("HARNESS_CONFIG"), layout.ConfigFile()))
+}
+
+// interactive reports whether a person is at both ends.
+func (a *app) interactive() bool { return a.out.Terminal && term.IsTerminal(int(a.in.Fd())) }
+
+// confirm asks a y/N question on stderr.
+func (a *app) confirm(ctx context.Context, question string) (bool, error) {
+	return a.errs.Confirm(ctx, a.lines(), question)
+}
+
+// readInput reads a file, or stdin for "-", and refuses one of more than limit bytes.
+func (a *app) readInput(ctx context.Context, path string, limit int64) ([]byte, error) {
+	var data []byte
+	done := make(chan error, 1)
+	go func() { // a read from a terminal or a FIFO cannot be cancelled
+		file, err := a.in, error(nil)
+		if path != "-" {
+			if file, err = os.Open(path); err != nil {
+				done <- err
+				return
+			}
+			defer file.Close()
+		}
+		data, err = io.ReadAll(io.LimitReader(file, limit+1))
+		if int64(len(data)) > limit {
+			err = problem.Newf(api.CodeBadRequest, "%s holds more than the limit of %s", file.Name(), ui.Bytes(limit))
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return data, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// note tells the user something on stderr, where it stays out of the result.
+func (a *app) note(text string) {
+	_ = a.errs.Line(ui.Faint.Of("harness: " + text)) // there is nowhere left to report a broken stderr
+}
+
+// warn is note for something that needs attention.
+func (a *app) warn(text string) {
+	_ = a.errs.Line(ui.Warn.Of("harness warning: "), ui.Plain.Of(text)) // as in note
+}

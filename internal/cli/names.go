@@ -1,0 +1,42 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"harness/internal/api"
+)
+
+// project names the project around the working directory, or is empty.
+func (a *app) project() (string, error) {
+	return "", nil
+}
+
+// qualify turns a name as typed into the daemon's. Inside a project a bare name is one of its
+// members, or a scratchpad; a leading slash names a global harness from anywhere.
+func (a *app) qualify(ctx context.Context, name string) (string, error) {
+	if strings.Contains(name, "/") {
+		return strings.TrimPrefix(name, "/"), nil
+	}
+	project, err := a.project()
+	if err != nil || project == "" {
+		return name, err
+	}
+	member := project + "/" + name
+	if strings.LastIndexByte(name, '-') == len(name)-len("-x4yx") {
+		// If the daemon cannot be asked, the verb's own call says why.
+		found, _ := call(ctx, a, api.List, api.ListRequest{Names: []string{member, name}, Brief: true})
+		if len(found) == 1 && found[0].Scratch {
+			return name, nil
+		}
+	}
+	return member, nil
+}
+
+// typedName is the inverse of qualify.
+func typedName(h *api.Harness, project string) string {
+	if project != "" && !h.Scratch && !strings.Contains(h.Name, "/") {
+		return "/" + h.Name
+	}
+	return strings.TrimPrefix(h.Name, project+"/")
+}
