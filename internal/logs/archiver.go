@@ -1,0 +1,148 @@
+package logs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+)
+
+// calm is how long a log must go without rotating before its rotated files are compressed.
+// In a flood, retention drops them sooner than that, and the work is saved.
+const calm = 2 * time.Second
+
+// Archiver prunes and compresses finished files in the background. It has no goroutine while idle.
+type Archiver struct {
+	compress  bool
+	onTrouble func(error)
+	ctx       context.Context
+	cancel    context.CancelFunc
+	work      sync.WaitGroup
+	packing   sync.Mutex // one file at a time
+
+	mu     sync.Mutex
+	timers map[string]*time.Timer // by log
+	failed []string               // tried again with the next file
+}
+
+// NewArchiver returns an Archiver that reports its failures to onTrouble.
+func NewArchiver(compress bool, onTrouble func(error)) *Archiver {
+	a := &Archiver{compress: compress, onTrouble: onTrouble, timers: map[string]*time.Timer{}}
+	a.ctx, a.cancel = context.WithCancel(context.Background())
+	return a
+}
+
+// Seal compresses files that nothing will write again. Missing ones are passed over.
+func (a *Archiver) Seal(paths ...string) {
+	if !a.compress {
+		return
+	}
+	a.spawn(func() {
+		a.packing.Lock()
+		defer a.packing.Unlock()
+		a.mu.Lock()
+		todo := append(a.failed, paths...)
+		a.failed = nil
+		a.mu.Unlock()
+		for _, path := range todo {
+			if err := pack(a.ctx, path); err != nil && a.ctx.Err() == nil && !errors.Is(err, fs.ErrNotExist) {
+				a.onTrouble(fmt.Errorf("compress %s: %w", path, err))
+				a.mu.Lock()
+				a.failed = append(a.failed, path)
+				a.mu.Unlock()
+			}
+		}
+	})
+}
+
+// Sweep takes up the rotated files under dir that an earlier daemon left plain.
+func (a *Archiver) Sweep(dir string) {
+	a.spawn(func() {
+		_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
+			if stem, _, ok := parseRotated(filepath.Base(path)); ok && filepath.Ext(path) == logSuffix {
+				a.rotated(filepath.Join(filepath.Dir(path), stem+logSuffix))
+			}
+			return a.ctx.Err()
+		})
+	})
+}
+
+// Close abandons the work in hand, which leaves plain files, and waits for it to stop.
+func (a *Archiver) Close() {
+	a.mu.Lock()
+	a.cancel()
+	for _, timer := range a.timers {
+		timer.Stop()
+	}
+	a.mu.Unlock()
+	a.work.Wait()
+}
+
+func (a *Archiver) spawn(job func()) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.ctx.Err() == nil {
+		a.work.Go(job)
+	}
+}
+
+func (a *Archiver) rotated(log string) {
+	a.spawn(func() { a.prune(log) })
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if timer := a.timers[log]; timer != nil {
+		timer.Reset(calm)
+	} else if a.compress {
+		a.timers[log] = time.AfterFunc(calm, func() { a.spawn(func() { a.Seal(a.prune(log)...) }) })
+	}
+}
+
+// prune deletes the oldest rotated files and returns the paths of the rest.
+func (a *Archiver) prune(log string) (kept []string) {
+	stamps := rotations(log)
+	for i, stamp := range stamps {
+		p := part{log, stamp}
+		if i >= len(stamps)-KeepRotated {
+			kept = append(kept, p.path())
+		} else if err := remove(p.path(), p.path()+zstdSuffix, p.times()); err != nil {
+			a.onTrouble(err)
+		}
+	}
+	return kept
+}
+
+// pack replaces path by path.zst. At every instant one of the two is whole.
+func pack(ctx context.Context, path string) error {
+	source, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	before, err := source.Stat()
+	if err != nil {
+		return err
+	}
+	// One fixed name, so that crashes cannot pile them up.
+	target, err := create(filepath.Join(filepath.Dir(path), ".packing"), os.O_WRONLY|os.O_TRUNC)
+	if err != nil {
+		return err
+	}
+	defer os.Remove(target.Name())
+	if err := errors.Join(compress(ctx, target, source), target.Sync(), target.Close()); err != nil {
+		return err
+	}
+	if err := os.Chtimes(target.Name(), time.Time{}, before.ModTime()); err != nil {
+		return err
+	}
+	if after, err := os.Stat(path); err != nil || after.Size() != before.Size() {
+		return err // pruned or written meanwhile: the copy is of no use
+	}
+	if err := os.Rename(target.Name(), path+zstdSuffix); err != nil {
+		return err
+	}
+	return os.Remove(path)
+}
