@@ -151,7 +151,16 @@ func show(text []byte, carry *redact.Carry) []byte {
 	if len(clean) > 0 && clean[len(clean)-1] != '\n' {
 		clean = append(clean, '\n')
 	}
-	return (*redact.Masker)(nil).Lines(clean, carry)
+	var shapes *redact.Masker
+	if trial := *carry; bytes.Equal(shapes.Lines(clean, &trial), clean) {
+		*carry = trial
+		return clean
+	}
+	var masked []byte
+	for line := range bytes.Lines(clean) {
+		masked = shapes.AppendJSON(masked, line, carry)
+	}
+	return masked
 }
 
 // filter keeps the matching lines, in place.

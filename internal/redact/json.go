@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 )
 
-// AppendJSON appends one masked line to dst. If the line is JSON, only the contents of its strings
+// AppendJSON appends one masked line to dst. If it is a JSON object or array, only the contents of its strings
 // change, so it stays JSON; any other line is masked as text.
 func (m *Masker) AppendJSON(dst, line []byte, carry *Carry) []byte {
-	if !json.Valid(line) {
+	if len(line) == 0 || !oneOf(line[0], "{[") || !json.Valid(line) {
 		return append(dst, m.Lines(line, carry)...)
 	}
 	s := scanner{text: line}

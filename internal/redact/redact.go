@@ -2,7 +2,6 @@
 package redact
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"strings"
@@ -16,23 +15,23 @@ const MinSecret = 8
 
 // Masker is immutable and safe for concurrent use. A nil Masker knows no exact values.
 type Masker struct {
-	secrets [][]byte
+	values index
 }
 
 // New returns a Masker that also masks these values. One of several lines is masked line by line.
 func New(secrets []string) *Masker {
-	m := &Masker{}
+	var values []string
 	for _, secret := range secrets {
 		for line := range strings.Lines(secret) {
 			if line = strings.TrimSpace(line); len(line) >= MinSecret && !strings.Contains(Mask, line) {
-				m.secrets = append(m.secrets, []byte(line))
+				values = append(values, line)
 				if escaped := quote(line); len(escaped) != len(line)+2 {
-					m.secrets = append(m.secrets, escaped[1:len(escaped)-1])
+					values = append(values, string(escaped[1:len(escaped)-1]))
 				}
 			}
 		}
 	}
-	return m
+	return &Masker{newIndex(values)}
 }
 
 // String masks the usual shapes in s.
@@ -81,9 +80,7 @@ func (m *Masker) find(text []byte, carry *Carry) []span {
 	s := scanner{text: text}
 	s.shapes(carry)
 	if m != nil {
-		for _, secret := range m.secrets {
-			s.exact(secret)
-		}
+		m.values.find(&s)
 	}
 	return merge(s.found)
 }
@@ -108,52 +105,4 @@ func replace(dst, text []byte, spans []span) []byte {
 		at = s.end
 	}
 	return append(dst, text[at:]...)
-}
-
-// exact finds a value. Agents wrap their own lines, so a long head that ends a line counts too,
-// as does a long tail that begins one.
-func (s *scanner) exact(secret []byte) {
-	const minPart = 12
-	text := s.text
-	for at := 0; ; at++ {
-		i := bytes.Index(text[at:], secret[:MinSecret])
-		if i < 0 {
-			break
-		}
-		at += i
-		n := MinSecret
-		for n < len(secret) && at+n < len(text) && text[at+n] == secret[n] {
-			n++
-		}
-		if n == len(secret) || n >= minPart && s.marginOnly(at+n, +1) {
-			s.add(at, at+n)
-		}
-	}
-	if len(secret) <= minPart {
-		return
-	}
-	for at := 0; ; at++ {
-		i := bytes.Index(text[at:], secret[len(secret)-minPart:])
-		if i < 0 {
-			return
-		}
-		at += i
-		end, n := at+minPart, minPart
-		for n < len(secret) && n < end && text[end-n-1] == secret[len(secret)-n-1] {
-			n++
-		}
-		if s.marginOnly(end-n-1, -1) {
-			s.add(end-n, end)
-		}
-	}
-}
-
-// marginOnly reports whether only blanks and box drawing lie between at and the line's edge.
-func (s *scanner) marginOnly(at, step int) bool {
-	for ; at >= 0 && at < len(s.text) && s.text[at] != '\n'; at += step {
-		if c := s.text[at]; c > ' ' && c < 0x80 && c != '|' {
-			return false
-		}
-	}
-	return true
 }

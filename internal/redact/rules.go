@@ -226,14 +226,15 @@ func (s *scanner) userFlag(at int) int {
 	} else if s.at(at-4) != ' ' {
 		return at
 	}
-	line := s.text[max(at-1024, 0) : at-1]
-	line = line[bytes.LastIndexByte(line, '\n')+1:]
-	if !bytes.Contains(line, []byte("curl")) && !bytes.Contains(line, []byte("wget")) {
-		return at
-	}
 	start = s.skip(start, func(c byte) bool { return oneOf(c, " =\\\"'") })
 	end := s.bareEnd(start)
-	if colon := bytes.IndexByte(s.text[start:end], ':'); colon >= 0 && !s.reference(start+colon+1) {
+	colon := bytes.IndexByte(s.text[start:end], ':')
+	if colon < 0 || s.reference(start+colon+1) {
+		return end
+	}
+	line := s.text[max(at-1024, 0) : at-1]
+	line = line[bytes.LastIndexByte(line, '\n')+1:]
+	if bytes.Contains(line, []byte("curl")) || bytes.Contains(line, []byte("wget")) {
 		s.add(start+colon+1, end)
 	}
 	return end
