@@ -8,9 +8,9 @@ const tabWidth = 8
 func (s *Screen) moveTo(x, y int) {
 	s.x = clamp(x, 0, s.cols-1)
 	if s.origin {
-		s.y = clamp(y+s.top, s.top, s.bottom)
+		s.goToRow(clamp(y+s.top, s.top, s.bottom))
 	} else {
-		s.y = clamp(y, 0, len(s.rows)-1)
+		s.goToRow(clamp(y, 0, len(s.rows)-1))
 	}
 	if s.y > 0 {
 		s.rows[s.y].painted = true
@@ -27,7 +27,15 @@ func (s *Screen) moveBy(dx, dy int) {
 	if s.y <= s.bottom {
 		high = s.bottom
 	}
-	s.y = clamp(s.y+dy, low, high)
+	s.goToRow(clamp(s.y+dy, low, high))
+}
+
+// goToRow notes a move up over text on the main screen: that guest rewrites what it has printed.
+func (s *Screen) goToRow(y int) {
+	if y < s.y && !s.modes.AltScreen && (s.unsettled > 0 || usedRows(s.rows) > 0) {
+		s.unsettled = len(s.rows)
+	}
+	s.y = y
 }
 
 func (s *Screen) saveCursor() {
@@ -37,6 +45,7 @@ func (s *Screen) saveCursor() {
 
 func (s *Screen) restoreCursor() {
 	link := s.pen.link
+	s.goToRow(s.saved.y)
 	s.cursor = s.saved
 	s.pen.link, s.ink = link, noInk
 }
@@ -76,7 +85,7 @@ func (s *Screen) reverseIndex() {
 	case s.y == s.top:
 		s.insertRows(s.top, 1)
 	case s.y > 0:
-		s.y--
+		s.goToRow(s.y - 1)
 	}
 }
 
@@ -86,6 +95,7 @@ func (s *Screen) scrollUp(n int) {
 		for y := range min(n, s.bottom+1) {
 			s.scrollOff(&s.rows[y])
 		}
+		s.unsettled = max(0, s.unsettled-n)
 	}
 	s.deleteRows(s.top, n)
 }

@@ -44,6 +44,9 @@ func (s *Screen) scrollOff(r *row) {
 // and so are lines that the clear before this one also removed.
 func (s *Screen) logCleared() {
 	rows := s.rows[:usedRows(s.rows)]
+	if len(rows) > 0 {
+		s.unsettled = max(s.unsettled, 1)
+	}
 	if s.hooks.Line == nil || len(rows) == 0 {
 		return
 	}
@@ -106,13 +109,36 @@ func (s *Screen) Pending(each func(text []byte, wrapped bool)) {
 	s.giveRows(rows[:usedRows(rows)], each)
 }
 
+// Settle gives Line the finished lines above the cursor, once, if the guest prints line by line,
+// and reports whether it does. It does not on the alternate screen, until a screenful has scrolled
+// after a move up, or until a row has scrolled after a clear.
+func (s *Screen) Settle() bool {
+	if s.modes.AltScreen || s.unsettled > 0 {
+		return false
+	}
+	end := s.y
+	for end > 0 && s.rows[end-1].wrapped {
+		end--
+	}
+	start := end
+	for start > 0 && !s.rows[start-1].logged {
+		start--
+	}
+	s.logRows(s.rows[start:end])
+	return true
+}
+
 // Flush gives the pending rows to Line. They stay on the screen, and are not given again unless they change.
 func (s *Screen) Flush() {
-	if s.hooks.Line != nil {
-		s.Pending(s.hooks.Line)
-	}
 	rows := s.mainGrid().rows
-	for y := range usedRows(rows) {
+	s.logRows(rows[:usedRows(rows)])
+}
+
+func (s *Screen) logRows(rows []row) {
+	if s.hooks.Line != nil {
+		s.giveRows(rows, s.hooks.Line)
+	}
+	for y := range rows {
 		rows[y].logged = true
 	}
 }

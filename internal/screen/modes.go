@@ -122,6 +122,7 @@ func (s *Screen) setMode(mode int, on bool) {
 			s.useAlternate(true)
 		} else if !on && s.modes.AltScreen {
 			s.useAlternate(false)
+			s.y = s.saved.y // a return, and no move up
 			s.restoreCursor()
 		}
 	}

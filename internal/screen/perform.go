@@ -148,6 +148,8 @@ func (s *Screen) performExtended(c *control) {
 		s.setKeyboard(c.args[0], c.arg(1, 1))
 	case name{'=', '#', 'y'}:
 		s.rows[s.y].setFlags(c.args[0])
+	case name{'=', '#', 'z'}:
+		s.unsettled = min(c.args[0], MaxRows)
 	case name{'=', '#', 'H'}:
 		s.x, s.y, s.origin = min(c.args[0], s.cols), min(c.arg(1, 0), len(s.rows)-1), c.arg(2, 0) == 1
 	default:

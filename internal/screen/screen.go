@@ -46,13 +46,14 @@ type Screen struct {
 	titles  []string
 	reports []Status
 
-	parser  parser
-	palette palette
-	spare   *palette // what the last collection left, for the next to fill
-	history history
-	cleared []uint64 // hashes of the rows that the last clear removed
-	scratch []byte
-	hooks   Hooks
+	parser    parser
+	palette   palette
+	spare     *palette // what the last collection left, for the next to fill
+	history   history
+	cleared   []uint64 // hashes of the rows that the last clear removed
+	unsettled int      // rows that must scroll off before the output counts as plain lines again
+	scratch   []byte
+	hooks     Hooks
 }
 
 // New returns a blank screen.
@@ -76,6 +77,9 @@ func (s *Screen) Size() (cols, rows int) { return s.cols, len(s.rows) }
 // Cursor is the cursor's column and row, from zero.
 func (s *Screen) Cursor() (x, y int) { return min(s.x, s.cols-1), s.y }
 
+// UsedRows counts the rows on show up to the last that holds text.
+func (s *Screen) UsedRows() int { return usedRows(s.rows) }
+
 // Title is the window title that the guest set, without control characters.
 func (s *Screen) Title() string { return s.title }
 
@@ -86,6 +90,7 @@ func (s *Screen) SoftReset() {
 	s.resetState()
 	s.parser.state = inGround
 	s.title, s.titles, s.reports, s.cleared = "", nil, nil, nil
+	s.unsettled = 0
 	s.x, s.y = 0, 0
 	if used := usedRows(s.rows); used > 0 {
 		s.y = used - 1

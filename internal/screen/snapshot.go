@@ -2,7 +2,9 @@ package screen
 
 import "fmt"
 
-// A snapshot restores what no standard sequence can with CSI = flags # y, for the cursor's row.
+// A snapshot restores what no standard sequence can with CSI = flags # y, for the cursor's row,
+// and CSI = unsettled # z. A guest that sends them can do no more than by overwriting its own rows.
+// Checkpoints hold snapshots across upgrades, so these meanings stay.
 const (
 	flagWrapped = 1 << iota
 	flagRanOver
@@ -36,6 +38,7 @@ func (s *Screen) Snapshot() []byte {
 	}
 	dst = fmt.Appendf(dst, "\x1b[%d;%dr", s.top+1, s.bottom+1)
 	dst = s.modes.AppendChange(s.appendCursor(dst, s.cursor), Modes{})
+	dst = fmt.Appendf(dst, "\x1b[=%d#z", s.unsettled)
 	if s.modes.insert {
 		dst = append(dst, "\x1b[4h"...)
 	}
