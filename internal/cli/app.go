@@ -31,7 +31,8 @@ type app struct {
 
 	layout func() (paths.Layout, error)
 	lines  func() *bufio.Reader // of in, for prompts
-	daemon *api.Client          // nil until client is called
+	warned []string
+	daemon *api.Client // nil until client is called
 }
 
 func newApp() *app {
@@ -98,14 +99,4 @@ func (a *app) readInput(ctx context.Context, path string, limit int64) ([]byte, 
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-}
-
-// note tells the user something on stderr, where it stays out of the result.
-func (a *app) note(text string) {
-	_ = a.errs.Line(ui.Faint.Of("harness: " + text)) // there is nowhere left to report a broken stderr
-}
-
-// warn is note for something that needs attention.
-func (a *app) warn(text string) {
-	_ = a.errs.Line(ui.Warn.Of("harness warning: "), ui.Plain.Of(text)) // as in note
 }

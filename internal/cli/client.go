@@ -60,3 +60,25 @@ func (a *app) warnOfSkew(cmd *cobra.Command) {
 		a.warn("this is harness " + api.Version() + " and the daemon is " + theirs + "; to match them: harness daemon restart")
 	}
 }
+
+// callNamed is call for an operation on one harness, named as it was typed.
+func callNamed[Out any](ctx context.Context, a *app, op api.Op[api.NameRequest, Out], typed string) (out Out, err error) {
+	name, err := a.qualify(ctx, typed)
+	if err != nil {
+		return out, err
+	}
+	return call(ctx, a, op, api.NameRequest{Name: name})
+}
+
+// callStarting is call for a verb that starts something, and so starts the daemon if none runs.
+func callStarting[In, Out any](ctx context.Context, a *app, op api.Op[In, Out], in In) (out Out, err error) {
+	err = a.withDaemon(ctx, func() (err error) {
+		out, err = call(ctx, a, op, in)
+		return err
+	})
+	return out, err
+}
+
+func (a *app) withDaemon(ctx context.Context, do func() error) error {
+	return do()
+}

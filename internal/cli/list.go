@@ -71,14 +71,6 @@ func runList(ctx context.Context, a *app, options listOptions) error {
 	return a.out.Table(harnessTable(harnesses, options.wide, a.out.Terminal, time.Now()))
 }
 
-// nothing stands for an empty table. On a terminal it adds the next step.
-func (a *app) nothing(text, next string) error {
-	if !a.out.Terminal {
-		return a.out.Line(ui.Plain.Of(text))
-	}
-	return a.out.Line(ui.Plain.Of(text), ui.Faint.Of(" → "), ui.Accent.Of(next))
-}
-
 func harnessTable(harnesses []api.Harness, wide, terminal bool, now time.Time) *ui.Table {
 	columns := []ui.Column{
 		{Title: "NAME"}, {Title: "STATE"},

@@ -40,3 +40,19 @@ func typedName(h *api.Harness, project string) string {
 	}
 	return strings.TrimPrefix(h.Name, project+"/")
 }
+
+func (a *app) qualifyAll(ctx context.Context, typed []string) (names []string, err error) {
+	names = make([]string, len(typed))
+	for i := 0; i < len(typed) && err == nil; i++ {
+		names[i], err = a.qualify(ctx, typed[i])
+	}
+	return names, err
+}
+
+// commandName is what to type here for h, for a hint.
+func (a *app) commandName(h *api.Harness) string {
+	project, _ := a.project() // the full name will do
+	return typedName(h, project)
+}
+
+func (a *app) projectFile() (string, error) { return "", nil }

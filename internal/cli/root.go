@@ -23,21 +23,40 @@ func groups(a *app) []group {
 		{"See the fleet", []*cobra.Command{
 			listCommand(a),
 			psCommand(a),
+			describeCommand(a),
+			eventsCommand(a),
 		}},
 		{"Start and stop", []*cobra.Command{
-			// lifecycle
+			startCommand(a),
+			stopCommand(a),
+			restartCommand(a),
+			pauseCommand(a),
+			unpauseCommand(a),
+			drainCommand(a),
+			undrainCommand(a),
+			upCommand(a),
+			downCommand(a),
+			rmCommand(a),
 		}},
 		{"Work with a terminal", []*cobra.Command{
-			// terminal
+			runCommand(a),
+			captureCommand(a),
+			sendCommand(a),
+			waitCommand(a),
 		}},
 		{"Jobs and history", []*cobra.Command{
-			// jobs
+			jobsCommand(a),
+			triggerCommand(a),
+			triggersCommand(a),
+			enqueueCommand(a),
 		}},
 		{"Configure", []*cobra.Command{
-			// configure
+			reloadCommand(a),
+			profilesCommand(a),
+			useProfileCommand(a),
 		}},
 		{"Operate", []*cobra.Command{
-			// operate
+			metricsCommand(a),
 		}},
 	}
 }

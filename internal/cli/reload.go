@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"harness/internal/api"
+	"harness/internal/ui"
+)
+
+func reloadCommand(a *app) *cobra.Command {
+	return &cobra.Command{
+		Use:   "reload",
+		Short: "Apply the config as it is now",
+		Long: `Read the config and its drop-ins again. New harnesses are added and removed ones are stopped.
+A running harness that changed is left alone until it is restarted. A broken config changes nothing.`,
+		Example:           "  harness plan && harness reload",
+		Args:              needs(),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			spinner := a.spin("reloading")
+			harnesses, err := call(cmd.Context(), a, api.Reload, api.None{})
+			spinner.Stop()
+			switch {
+			case err != nil:
+				return err
+			case a.json:
+				return printJSON(a, harnesses)
+			}
+			var stale []string
+			for _, h := range harnesses {
+				if h.ConfigChanged {
+					stale = append(stale, h.Name)
+				}
+			}
+			return a.done("reloaded — "+ui.Count(len(harnesses), "harness"), labelled("restart to apply", stale))
+		},
+	}
+}
