@@ -1,0 +1,161 @@
+package systemd
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+)
+
+// Sandbox makes the file system read-only, gives a service its own /tmp, and cuts it off from the
+// manager and the user's bus. All paths are absolute, and one that does not exist is passed over.
+type Sandbox struct {
+	Write     []string // writable, even below a hidden directory
+	Read      []string // read-only, even below a hidden or writable directory
+	Hide      []string
+	Bind      []Bind   // read-only, at another path below a hidden directory
+	Create    []string // directories to make first, as the service could not
+	NoNetwork bool
+}
+
+// Bind shows the file that Source resolves to at Target.
+type Bind struct{ Source, Target string }
+
+// The bus forms of BindPaths= and TemporaryFileSystem=.
+type (
+	bindMount struct {
+		Source, Target string
+		IgnoreMissing  bool
+		Flags          uint64
+	}
+	tmpfsMount struct{ Path, Options string }
+)
+
+// mounts is how a Sandbox is built. Nothing can be mounted below an inaccessible path, so a hidden
+// directory with something to show is covered by an empty tmpfs instead, and the rest bound into it.
+type mounts struct {
+	covered, inaccessible []string
+	writable, readOnly    []string
+	bound, boundReadOnly  []bindMount
+}
+
+// Within reports whether path is dir or lies below it.
+func Within(path, dir string) bool {
+	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/")
+}
+
+func withinAny(path string, dirs []string) bool {
+	return slices.ContainsFunc(dirs, func(dir string) bool { return Within(path, dir) })
+}
+
+// Shown lists what stays visible whatever is hidden above it.
+func (s *Sandbox) Shown() []string {
+	shown := slices.Concat(s.Write, s.Read, []string{filepath.Join(RuntimeDir(), "systemd", "notify")})
+	for _, b := range s.Bind {
+		shown = append(shown, b.Target)
+	}
+	return shown
+}
+
+// Hidden is Hide and the ways to a service manager.
+func (s *Sandbox) Hidden() []string {
+	hidden := slices.Concat(s.Hide, []string{RuntimeDir(), "/run/dbus", "/run/systemd/private"})
+	slices.Sort(hidden)
+	return slices.Compact(hidden)
+}
+
+func (s *Sandbox) mounts() mounts {
+	var m mounts
+	shown, hidden := s.Shown(), s.Hidden()
+	for _, path := range hidden {
+		if slices.ContainsFunc(shown, func(p string) bool { return p != path && Within(p, path) }) {
+			m.covered = append(m.covered, path)
+		} else {
+			m.inaccessible = append(m.inaccessible, "-"+path)
+		}
+	}
+	replaced := slices.Concat(m.covered, []string{"/tmp", "/var/tmp", "/dev/shm"})
+	for i, path := range shown[:len(shown)-len(s.Bind)] {
+		bind := bindMount{path, path, true, syscall.MS_REC}
+		switch writable := i < len(s.Write); {
+		case slices.Contains(hidden, path): // hiding wins
+		case writable && withinAny(path, replaced):
+			m.bound = append(m.bound, bind)
+		case writable:
+			m.writable = append(m.writable, "-"+path)
+		case withinAny(path, replaced):
+			m.boundReadOnly = append(m.boundReadOnly, bind)
+		default:
+			m.readOnly = append(m.readOnly, "-"+path)
+		}
+	}
+	for _, b := range s.Bind {
+		m.boundReadOnly = append(m.boundReadOnly, bindMount{b.Source, b.Target, false, syscall.MS_REC})
+	}
+	return m
+}
+
+func (s *Sandbox) settings() settings {
+	m := s.mounts()
+	all := settings{
+		flag("PrivateUsers", true), // without it, a user manager ignores the rest in silence
+		flag("NoNewPrivileges", true),
+		word("ProtectSystem", "strict"),
+		word("ProtectHome", "read-only"),
+		flag("ProtectControlGroups", true),
+		flag("PrivateTmp", true),
+		flag("PrivateNetwork", s.NoNetwork),
+		tmpfs("/dev/shm", "mode=1777"),
+	}
+	for _, dir := range m.covered {
+		all = append(all, tmpfs(dir, "ro"))
+	}
+	return slices.Concat(all, words("InaccessiblePaths", m.inaccessible),
+		words("ReadWritePaths", m.writable), words("ReadOnlyPaths", m.readOnly),
+		binds("BindPaths", m.bound), binds("BindReadOnlyPaths", m.boundReadOnly))
+}
+
+func tmpfs(dir, options string) setting {
+	return newSetting("TemporaryFileSystem", []tmpfsMount{{dir, options}}, literal(dir)+":"+options)
+}
+
+func binds(key string, list []bindMount) settings {
+	var all settings
+	for _, b := range list {
+		text := literal(b.Source + ":" + b.Target)
+		if b.IgnoreMissing {
+			text = "-" + text
+		}
+		all = append(all, newSetting(key, []bindMount{b}, text))
+	}
+	return all
+}
+
+// unquotable finds a mount that systemd writes to the unit file bare, and would misread at a reload.
+func (s *Sandbox) unquotable() (path string, found bool) {
+	m := s.mounts()
+	paths := m.covered
+	for _, b := range slices.Concat(m.bound, m.boundReadOnly) {
+		paths = append(paths, b.Source, b.Target)
+	}
+	for _, path := range paths {
+		if strings.ContainsFunc(path, needsQuotes) || strings.Contains(path, ":") {
+			return path, true
+		}
+	}
+	return "", false
+}
+
+func (s *Sandbox) prepare() error {
+	if s == nil {
+		return nil
+	}
+	for _, dir := range s.Create {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return fmt.Errorf("prepare the sandbox: %w", err)
+		}
+	}
+	return nil
+}
