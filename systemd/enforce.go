@@ -36,7 +36,7 @@ func (c *Conn) Enforceable(ctx context.Context, s Service) error {
 func (c *Conn) enforceableLimits(ctx context.Context, l Limits) error {
 	switch {
 	case l.MemoryMax > 0 && l.MemoryMax < minMemory:
-		return problem.New(CodeUnenforceable, "memory_max is too small to start a program").Fix("set it to 16M or more")
+		return problem.New(CodeUnenforceable, "memory_max is too small to start a program").Fix("set it to 16MiB or more")
 	case l.TasksMax > 0 && l.TasksMax < minTasks:
 		return problem.New(CodeUnenforceable, "tasks_max is too small to start a program, as threads count too").Fix("set it to 8 or more")
 	case l.Nice < 0 && !mayRaisePriority(l.Nice):
@@ -49,18 +49,11 @@ func (c *Conn) enforceableLimits(ctx context.Context, l Limits) error {
 	if err != nil {
 		return err
 	}
-	for _, need := range []struct {
-		set             bool
-		key, controller string
-	}{
-		{l.MemoryMax > 0, "memory_max", "memory"},
-		{l.MemoryHigh > 0, "memory_high", "memory"},
-		{l.CPUQuota > 0, "cpu_quota", "cpu"},
-		{l.TasksMax > 0, "tasks_max", "pids"},
-	} {
-		if need.set && !slices.Contains(have, need.controller) {
-			return problem.Newf(CodeUnenforceable, "%s cannot be enforced: your user manager has no %s cgroup controller", need.key, need.controller).
-				Fix("on a cgroup v2 host, run `sudo systemctl edit user@.service`, add `Delegate=cpu memory pids` under [Service] and log in again; or remove " + need.key)
+	controllers := map[string]string{"memory_max": "memory", "memory_high": "memory", "cpu_quota": "cpu", "tasks_max": "pids"}
+	for _, key := range l.Keys() {
+		if need := controllers[key]; need != "" && !slices.Contains(have, need) {
+			return problem.Newf(CodeUnenforceable, "%s cannot be enforced: your user manager has no %s cgroup controller", key, need).
+				Fix("on a cgroup v2 host, run `sudo systemctl edit user@.service`, add `Delegate=cpu memory pids` under [Service] and log in again; or remove " + key)
 		}
 	}
 	return nil

@@ -164,3 +164,14 @@ func (l Limits) settings() settings {
 	}
 	return settings{limit("MemoryMax", l.MemoryMax), swap, limit("MemoryHigh", l.MemoryHigh), cpu, limit("TasksMax", int64(l.TasksMax))}
 }
+
+// Keys names the limits that are set, as users write them.
+func (l Limits) Keys() []string {
+	var keys []string
+	for i, set := range []bool{l.MemoryMax > 0, l.MemoryHigh > 0, l.CPUQuota > 0, l.TasksMax > 0, l.Nice != 0} {
+		if set {
+			keys = append(keys, [...]string{"memory_max", "memory_high", "cpu_quota", "tasks_max", "nice"}[i])
+		}
+	}
+	return keys
+}

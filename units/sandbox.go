@@ -1,0 +1,75 @@
+package units
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"harness/internal/config"
+	"harness/systemd"
+)
+
+// sandboxedLauncher is where a sandbox sees the binary, whose own path may be hidden or in /tmp.
+// It is as deep in the runtime directory as the link, because the launcher finds its way from there.
+func (t Translator) sandboxedLauncher() string {
+	return filepath.Join(t.layout.Runtime, "sandbox", "harness")
+}
+
+func (t Translator) sandbox(id string, h *config.Harness) *systemd.Sandbox {
+	l := t.layout
+	home := func(path string) string { return filepath.Join(l.Home, path) }
+	s := &systemd.Sandbox{
+		Create:    []string{l.UnitDir(id)},
+		Write:     slices.Concat([]string{l.UnitDir(id)}, h.Sandbox.Write),
+		Read:      []string{l.LaunchDir(), home(".config/systemd"), home(".local/share/systemd")},
+		Bind:      []systemd.Bind{{Source: l.Launcher(), Target: t.sandboxedLauncher()}},
+		NoNetwork: !h.Sandbox.Network,
+	}
+	s.Hide = slices.Concat(h.Sandbox.Hide, h.Sandbox.Private, h.EnvFiles, containerSockets(),
+		[]string{home(".ssh"), home(".gnupg"), l.State, l.Runtime, l.Socket, t.Socket, t.configFile})
+	// A mount does not outlast an editor's save, so hide the directory too where it is ours alone.
+	if dir := filepath.Dir(t.configFile); filepath.Base(dir) == "harness" && filepath.Base(filepath.Dir(dir)) == ".config" {
+		s.Hide = append(s.Hide, dir)
+	}
+
+	workdir := h.Workdir
+	if h.WorkdirTemplated {
+		fixed, _, _ := strings.Cut(workdir, "{{")
+		workdir = filepath.Dir(fixed)
+	}
+	// A program that can write the home directory can leave by ~/.profile, so only `write` opens that.
+	if systemd.Within(l.Home, workdir) {
+		if workdir != "/" {
+			s.Read = append(s.Read, workdir)
+		}
+	} else if s.Write = append(s.Write, workdir); h.WorkdirTemplated {
+		s.Create = append(s.Create, workdir)
+	}
+	if t.StateDirs != nil {
+		for _, path := range t.StateDirs(h.Agent(), l.Home) {
+			s.Write = append(s.Write, path)
+			if !strings.Contains(strings.TrimPrefix(filepath.Base(path), "."), ".") { // not a file such as ~/.claude.json
+				s.Create = append(s.Create, path)
+			}
+		}
+	}
+	s.Read = append(s.Read, h.PackageDir, h.SystemPromptFile, h.MCPConfig)
+
+	s.Write, s.Hide = tidy(s.Write), tidy(s.Hide)
+	s.Read = slices.DeleteFunc(tidy(s.Read), func(path string) bool { return slices.Contains(s.Write, path) })
+	return s
+}
+
+// containerSockets start programs for whoever connects.
+func containerSockets() []string {
+	return []string{"/run/docker.sock", "/run/containerd", "/run/podman", "/run/libvirt", "/run/screen"}
+}
+
+func tidy(list []string) []string {
+	list = slices.DeleteFunc(list, func(path string) bool { return !filepath.IsAbs(path) })
+	for i, path := range list {
+		list[i] = filepath.Clean(path)
+	}
+	slices.Sort(list)
+	return slices.Compact(list)
+}
