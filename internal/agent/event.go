@@ -20,6 +20,7 @@ type Event struct {
 	Error     bool      `json:"error,omitempty"`
 	Excerpt   string    `json:"error_excerpt,omitempty"`
 	Ambiguous bool      `json:"ambiguous,omitempty"` // the session may be another agent's
+	Claimants []string  `json:"claimants,omitempty"` // on the KindSession event of an ambiguous session
 
 	Text     string         `json:"text,omitempty"`    // a message, a tool's output, or the answer
 	CallID   string         `json:"call_id,omitempty"` // pairs a tool call with its result

@@ -1,0 +1,119 @@
+package agent
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/tidwall/gjson"
+
+	"harness/internal/logs"
+)
+
+// maxActivityBytes bounds a run's activity file. Past it, the older half is dropped.
+const maxActivityBytes = 8 << 20
+
+// ReadActivity returns the events of a run's activity file, plain or compressed, oldest first.
+// A run that has no file has no events.
+func ReadActivity(path string) ([]Event, error) { return ReadActivityAfter(path, 0) }
+
+// ReadActivityAfter is ReadActivity for the events whose Seq is above seq.
+func ReadActivityAfter(path string, seq int64) ([]Event, error) {
+	file, err := logs.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var events []Event
+	lines := bufio.NewScanner(file)
+	lines.Buffer(make([]byte, 64<<10), maxLineBytes)
+	for lines.Scan() {
+		if seq > 0 && gjson.GetBytes(lines.Bytes(), "seq").Int() <= seq {
+			continue
+		}
+		var event Event
+		if json.Unmarshal(lines.Bytes(), &event) == nil { // the last line may be half written
+			events = append(events, event)
+		}
+	}
+	return events, lines.Err()
+}
+
+// recoverActivity drops a half-written last line and returns the Seq of the last whole one.
+func recoverActivity(path string) (seq int64) {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	size, _ := file.Seek(0, io.SeekEnd)
+	var end int64
+	for start, line := range linesBackward(file, size) {
+		seq, end = gjson.Get(line, "seq").Int(), start+int64(len(line))+1
+		break
+	}
+	if end < size {
+		_ = file.Truncate(end) // at worst one later event is glued to the torn line
+	}
+	return seq
+}
+
+func appendActivity(path string, events []Event) error {
+	var lines bytes.Buffer
+	encoder := json.NewEncoder(&lines)
+	encoder.SetEscapeHTML(false)
+	for i := range events {
+		if err := encoder.Encode(&events[i]); err != nil {
+			return err
+		}
+	}
+	file, err := create(path, os.O_APPEND)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(lines.Bytes())
+	size, _ := file.Seek(0, io.SeekCurrent)
+	if err = errors.Join(err, file.Close()); err != nil {
+		recoverActivity(path)
+		return err
+	}
+	if size <= maxActivityBytes {
+		return nil
+	}
+	all, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	_, newer, _ := bytes.Cut(all[max(0, len(all)-maxActivityBytes/2):], []byte{'\n'})
+	return replace(path, newer)
+}
+
+// create opens a private file for writing, and makes its directory if need be.
+func create(path string, flag int) (*os.File, error) {
+	flag |= os.O_WRONLY | os.O_CREATE
+	file, err := os.OpenFile(path, flag, 0o600)
+	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(filepath.Dir(path), 0o700) == nil {
+		return os.OpenFile(path, flag, 0o600)
+	}
+	return file, err
+}
+
+// replace swaps a file's content atomically. It does not sync: nothing here needs to outlive a power cut.
+func replace(path string, data []byte) error {
+	file, err := create(path+".tmp", os.O_TRUNC)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err = errors.Join(err, file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

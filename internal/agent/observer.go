@@ -1,0 +1,107 @@
+package agent
+
+import (
+	"cmp"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// Observer follows runs. It has one inotify instance, and does nothing while their agents do nothing.
+type Observer struct {
+	log     *slog.Logger
+	watcher watcher
+
+	passes, records, bytes, events, errors atomic.Int64
+
+	mu       sync.Mutex
+	trackers map[*Tracker][]string // those with sessions to find, and the ids that each has claimed
+}
+
+// Stats counts an Observer's work since it was made.
+type Stats struct {
+	Trackers int   // runs whose agent is being followed
+	Watches  int   // directories
+	Passes   int64 // looks at a run's files
+	Records  int64
+	Bytes    int64
+	Events   int64
+	Errors   int64 // failures to read an agent's files or to write our own
+}
+
+// NewObserver returns an Observer that logs its troubles to log, which may be nil.
+func NewObserver(log *slog.Logger) *Observer {
+	log = cmp.Or(log, slog.New(slog.DiscardHandler))
+	return &Observer{log: log, watcher: watcher{log: log, dirs: map[string]map[subscriber]bool{}}, trackers: map[*Tracker][]string{}}
+}
+
+// Stats returns the counts.
+func (o *Observer) Stats() Stats {
+	watches := o.watcher.count()
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return Stats{
+		Trackers: len(o.trackers), Watches: watches, Passes: o.passes.Load(), Records: o.records.Load(),
+		Bytes: o.bytes.Load(), Events: o.events.Load(), Errors: o.errors.Load(),
+	}
+}
+
+// Close stops following. Checkpoints stay, so that another Observer can take the runs over.
+func (o *Observer) Close() error {
+	o.mu.Lock()
+	trackers := slices.Collect(maps.Keys(o.trackers))
+	o.mu.Unlock()
+	for _, t := range trackers {
+		t.mu.Lock()
+		t.stop()
+		t.mu.Unlock()
+	}
+	return o.watcher.close()
+}
+
+// claim enters t among the trackers and notes that the session, if there is one, is its own.
+func (o *Observer) claim(t *Tracker, session string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	claimed := o.trackers[t]
+	if session != "" && !slices.Contains(claimed, session) {
+		claimed = append(claimed, session)
+	}
+	o.trackers[t] = claimed
+}
+
+func (o *Observer) release(t *Tracker) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	delete(o.trackers, t)
+}
+
+func (o *Observer) claimedByOther(t *Tracker, session string) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for other, claimed := range o.trackers {
+		if other != t && slices.Contains(claimed, session) {
+			return true
+		}
+	}
+	return false
+}
+
+// neighbours looks at the other runs of t's agent in t's directory. It returns the names of those
+// that may have begun a session of which nobody has been told, and the processes of all.
+func (o *Observer) neighbours(t *Tracker) (names []string, pids []int) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for other, claimed := range o.trackers {
+		if other == t || other.rules.kind != t.rules.kind || other.place.workdir != t.place.workdir {
+			continue
+		}
+		pids = append(pids, other.target.PID)
+		if other.store == t.store && (!other.streamed || len(claimed) == 0) {
+			names = append(names, other.target.Harness.Name)
+		}
+	}
+	return names, pids
+}

@@ -1,0 +1,211 @@
+package agent
+
+import (
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+)
+
+// search is one look for a run's sessions.
+type search struct {
+	place
+	t        *Tracker
+	store    string
+	pid      int
+	session  string    // the one that the run is known to have, if any
+	resumed  bool      // it was known before the run began
+	streamed bool      // the stream names the run's only session
+	since    time.Time // whatever has not changed since has been judged already
+	watches  map[watch]bool
+}
+
+// watch asks to be woken by the files in dir whose names begin with prefix. Call it before looking at them.
+func (s *search) watch(dir, prefix string) {
+	s.watches[s.t.observer.watcher.add(s.t, dir, prefix)] = true
+}
+
+func (s *search) unwatch(dir, prefix string) {
+	delete(s.watches, s.t.observer.watcher.add(s.t, dir, prefix))
+}
+
+// changedIn watches dir and lists its files that have not been judged, oldest first.
+func (s *search) changedIn(dir, suffix string) []string {
+	s.watch(dir, "")
+	entries, _ := os.ReadDir(dir)
+	changed := map[string]time.Time{}
+	for _, entry := range entries {
+		if name := entry.Name(); strings.HasSuffix(name, suffix) && !s.t.judged[name] {
+			if info, err := entry.Info(); err == nil && !info.ModTime().Before(s.since) {
+				changed[filepath.Join(dir, name)] = info.ModTime()
+			}
+		}
+	}
+	return slices.SortedFunc(maps.Keys(changed), func(a, b string) int { return changed[a].Compare(changed[b]) })
+}
+
+// declare notes what the agent's status file says.
+func (s *search) declare(activity Activity, question string) {
+	s.t.saved.Fold.Declared, s.t.saved.Fold.Asked = activity, s.t.saved.Fold.line(question)
+}
+
+func (s *search) follows(session string) bool {
+	return slices.ContainsFunc(s.t.saved.Sources, func(src *source) bool { return src.Session == session && !src.Stream && !src.Ambiguous })
+}
+
+func (s *search) known(src *source) *source {
+	for _, known := range s.t.saved.Sources {
+		if known.Path == src.Path && known.Session == src.Session {
+			return known
+		}
+	}
+	return nil
+}
+
+// own follows a session that is tied to the run by its id or by its process.
+func (s *search) own(src *source) {
+	if !validSession(src.Session) || s.known(src) != nil {
+		return
+	}
+	t := s.t
+	src.UsageOnly = s.streamed
+	t.add(src)
+	t.observer.claim(t, src.Session)
+	if src.Subagent == "" {
+		t.saved.Fold.Facts.Attributed = true
+		t.saved.Fold.Facts.TurnMarkers = s.streamed || t.driver.turnMarkers
+		t.saved.Fold.reader(src, t.firstSeen(src)).session(src.Session, "")
+	}
+}
+
+// offer judges a session that changed in the run's directory. It is the run's if its id says so,
+// or if no other process could have written it.
+func (s *search) offer(src *source) {
+	t, id := s.t, src.Session
+	if !validSession(id) {
+		return
+	}
+	known := s.known(src)
+	switch {
+	case known != nil && !known.Ambiguous:
+	case id == s.session || id == t.target.Session:
+		s.own(src)
+	case s.streamed:
+	case slices.Contains(t.saved.Others, id):
+	case t.observer.claimedByOther(t, id):
+		t.saved.Others = keepLast(append(t.saved.Others, id), maxListed)
+		if t.driver.database == nil {
+			t.judge(filepath.Base(src.Path))
+		}
+		t.saved.Sources = slices.DeleteFunc(t.saved.Sources, func(other *source) bool { return other == known })
+		t.saved.Fold.Facts.Excluded = slices.DeleteFunc(t.saved.Fold.Facts.Excluded, func(e Excluded) bool { return e.Session == id })
+	case known != nil:
+	default:
+		if rivals := s.rivals(); len(rivals) > 0 {
+			s.exclude(src, append(rivals, t.target.Harness.Name))
+		} else {
+			s.own(src)
+		}
+	}
+}
+
+// rivals names whoever else runs the same agent in the same directory, under harness or not.
+func (s *search) rivals() []string {
+	names, pids := s.t.observer.neighbours(s.t)
+	var accounted []int
+	for _, pid := range append(pids, s.pid) {
+		accounted = append(accounted, processTree(pid)...)
+	}
+	for _, pid := range agentsIn(s.workdir, s.t.rules.kind.Executable(), s.t.driver.packageName) {
+		if !slices.Contains(accounted, pid) {
+			names = append(names, fmt.Sprintf("process %d", pid))
+		}
+	}
+	return names
+}
+
+func (s *search) exclude(src *source, claimants []string) {
+	t := s.t
+	slices.Sort(claimants)
+	src.Ambiguous = true
+	t.add(src)
+	at, facts := t.firstSeen(src).UTC(), &t.saved.Fold.Facts
+	facts.Excluded = keepLast(append(facts.Excluded, Excluded{Session: src.Session, StartedAt: at, Claimants: claimants}), maxListed)
+	t.saved.Fold.events = append(t.saved.Fold.events, Event{
+		Time: at, Kind: KindSession, Action: ActionSession, Session: src.Session, Ambiguous: true, Claimants: claimants,
+		Summary: fmt.Sprintf("%s could belong to %s", shortID(src.Session), strings.Join(claimants, " or ")),
+	})
+	t.doubt()
+}
+
+// header returns the first of a session file's opening records that has the field.
+func header(path, field string) gjson.Result {
+	file, size, err := openRegular(path)
+	if err != nil {
+		return gjson.Result{}
+	}
+	defer file.Close()
+	var start cursor
+	for line := range start.lines(file, min(size, 1<<20)) {
+		if record, ok := parseRecord(line); ok && record.Get(field).Exists() {
+			return record
+		}
+	}
+	return gjson.Result{}
+}
+
+// primeBytes is how far into earlier runs a running total is looked for.
+const primeBytes = 1 << 20
+
+// skipEarlierRuns places a new source at the run's first record. It reads from the end, so
+// a long history costs nothing.
+func skipEarlierRuns(src *source, file io.ReaderAt, size int64, since time.Time, prime func(*source, string) bool) {
+	src.Offset = -1
+	earlier := false
+	for start, line := range linesBackward(file, size) {
+		if src.Offset < 0 {
+			src.Offset = start + int64(len(line)) + 1
+		}
+		if at := recordTime(gjson.Parse(line)); !at.IsZero() {
+			if earlier = at.Before(since); earlier {
+				break
+			}
+			src.Offset = start
+		}
+	}
+	if !earlier {
+		src.Offset = 0
+	}
+	if !earlier || prime == nil {
+		return
+	}
+	for start, line := range linesBackward(file, src.Offset) {
+		if prime(src, line) {
+			return
+		}
+		if src.Unprimed = src.Offset-start > primeBytes; src.Unprimed {
+			return
+		}
+	}
+}
+
+// glob matches a pattern under a directory whose own name is taken literally.
+func glob(dir, pattern string) []string {
+	matches, _ := fs.Glob(os.DirFS(dir), pattern)
+	for i, match := range matches {
+		matches[i] = filepath.Join(dir, match)
+	}
+	return matches
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

@@ -1,0 +1,316 @@
+package agent
+
+import (
+	"cmp"
+	"os"
+	"reflect"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"harness/internal/config"
+	"harness/internal/redact"
+	"harness/internal/screen"
+)
+
+// Target is a run to follow.
+type Target struct {
+	Harness *config.Harness
+	RunID   int64
+	PID     int       // its main process
+	Started time.Time // no later than the process began; older records are not the run's
+	Workdir string
+	Env     []string // the agent's, as NAME=value. Not needed again once there is a checkpoint
+	Session string   // Invocation.Session
+
+	Stream     string // the file that gets its stdout, if Invocation.Streamed
+	Activity   string // the file to write its events to
+	Checkpoint string // the file that lets another daemon go on from here; Finish removes it
+
+	Secrets []string
+	Prices  map[string]config.Price
+	Prior   Usage // the sum of the earlier runs of a resumed session
+
+	// Both may be nil. OnChange is called from a goroutine of the Tracker's with no lock held, and may
+	// call any method. OnEvent is called in order, by Finish too, so it must not wait for Finish's caller.
+	OnChange func()
+	OnEvent  func(Event)
+}
+
+// Tracker follows one run. It is safe for concurrent use, and has a goroutine only while there is news.
+type Tracker struct {
+	observer *Observer
+	target   Target
+	driver   *driver
+	rules    rules
+	place    place
+	store    string
+	streamed bool
+	state    atomic.Pointer[State]
+
+	// Lock order: mu, then delivering or the watcher's or the observer's; inbox last.
+	mu        sync.Mutex
+	saved     checkpoint
+	lastSaved string
+	written   int64           // the Seq of the last event in the activity file
+	judged    map[string]bool // names of files whose changes call for no search
+	watches   map[watch]bool
+	db        *connection // open during a pass
+	stopped   bool
+	troubled  bool
+
+	delivering sync.Mutex // keeps events in order
+
+	inbox struct {
+		sync.Mutex
+		news
+		working bool
+		timer   *time.Timer
+	}
+}
+
+// news is what has happened since the last pass.
+type news struct {
+	files    map[string]bool // by name; "" for anything at all
+	statuses []status
+	recheck  time.Duration // the pass is a repeat, after this long
+}
+
+// Follow begins to follow a run, or goes on from its checkpoint. It returns at once.
+// A harness that is not Observable costs nothing, and its Tracker still takes reports.
+func (o *Observer) Follow(target Target) *Tracker {
+	h := target.Harness
+	t := &Tracker{observer: o, target: target, driver: driverFor(h.Agent()), judged: map[string]bool{}}
+	t.rules = rules{
+		kind: h.Agent(), mask: redact.New(target.Secrets), prices: target.Prices, pin: h.ModelPin, zone: time.Local,
+		since: target.Started.Truncate(time.Millisecond), model: h.Model, prior: target.Prior, resume: target.Session != "",
+	}
+	t.streamed = target.Stream != "" && t.driver.stream != nil
+	resumed := t.restore()
+	if Observable(h) {
+		if !resumed {
+			t.begin()
+		}
+		t.place, t.store = placeOf(h, target.Workdir, []string{"HOME=" + t.saved.Home}), t.saved.Store
+		if zone, err := time.LoadLocation(strings.TrimPrefix(t.saved.Zone, ":")); err == nil && t.saved.Zone != "" {
+			t.rules.zone = zone
+		}
+		o.claim(t, target.Session)
+		for _, src := range t.saved.Sources {
+			if !src.Ambiguous {
+				o.claim(t, src.Session)
+			}
+			t.judgeSource(src)
+		}
+		defer t.wake("")
+	}
+	t.state.Store(new(t.snapshot(false)))
+	return t
+}
+
+func (t *Tracker) begin() {
+	home, _ := os.UserHomeDir() // for an environment that names none
+	p := placeOf(t.target.Harness, t.target.Workdir, append([]string{"HOME=" + home}, t.target.Env...))
+	t.saved.Store, t.saved.Home, t.saved.Zone = t.driver.store(p), p.getenv("HOME"), p.getenv("TZ")
+	t.saved.Searched = t.target.Started
+	if t.streamed {
+		t.saved.Sources = []*source{{Path: t.target.Stream, Stream: true}}
+		t.saved.Fold.Facts.Attributed, t.saved.Fold.Facts.TurnMarkers = true, true
+	}
+}
+
+// State returns what is known now. It never blocks.
+func (t *Tracker) State() State { return *t.state.Load() }
+
+// maxQueuedStatuses bounds the reports of a program that sends them faster than they are read.
+const maxQueuedStatuses = 1024
+
+// Report takes in an OSC 7501 report. It never blocks; OnChange tells when State has it.
+func (t *Tracker) Report(s screen.Status) {
+	t.inbox.Lock()
+	defer t.inbox.Unlock()
+	if len(t.inbox.statuses) == maxQueuedStatuses {
+		t.inbox.statuses = keepLast(t.inbox.statuses, maxQueuedStatuses/2)
+	}
+	t.inbox.statuses = append(t.inbox.statuses, status{s.State, s.Kind, s.Message, s.ID, time.Now()})
+	t.startWork()
+}
+
+func (t *Tracker) wake(file string) {
+	t.inbox.Lock()
+	defer t.inbox.Unlock()
+	if t.inbox.files == nil {
+		t.inbox.files = map[string]bool{}
+	}
+	t.inbox.files[file] = true
+	t.startWork()
+}
+
+// lookAgain asks for a pass that no file will announce.
+func (t *Tracker) lookAgain(after time.Duration) {
+	t.inbox.Lock()
+	defer t.inbox.Unlock()
+	if t.inbox.timer != nil {
+		t.inbox.timer.Stop()
+	}
+	t.inbox.timer = time.AfterFunc(after, func() {
+		t.inbox.Lock()
+		defer t.inbox.Unlock()
+		t.inbox.recheck = after
+		t.startWork()
+	})
+}
+
+func (t *Tracker) startWork() {
+	if !t.inbox.working {
+		t.inbox.working = true
+		go t.work()
+	}
+}
+
+// takeNews empties the inbox. The worker retires when it finds it empty.
+func (t *Tracker) takeNews(worker bool) (n news, fresh bool) {
+	t.inbox.Lock()
+	defer t.inbox.Unlock()
+	n, t.inbox.news = t.inbox.news, news{}
+	fresh = len(n.files) > 0 || len(n.statuses) > 0 || n.recheck > 0
+	if worker {
+		t.inbox.working = fresh
+	}
+	return n, fresh
+}
+
+// A commit shows in a database only some time after the write that announces it, when it has
+// been synced. So each change is followed by a few more looks, ever further apart.
+const (
+	databasePace = 10 * time.Millisecond
+	lastRecheck  = 2 * time.Second
+)
+
+func (t *Tracker) work() {
+	for {
+		t.mu.Lock()
+		n, fresh := t.takeNews(true)
+		if !fresh || t.stopped {
+			t.mu.Unlock()
+			if fresh {
+				continue
+			}
+			return
+		}
+		if t.driver.database != nil && (len(n.files) > 0 || n.recheck > 0 && n.recheck < lastRecheck) {
+			if len(n.files) > 0 {
+				n.recheck = 0
+			}
+			t.lookAgain(max(2*databasePace, 4*n.recheck))
+		}
+		if more := t.pass(n); more {
+			t.wake(backlog)
+		}
+		if changed := t.commit(false); changed && t.target.OnChange != nil {
+			t.target.OnChange()
+		}
+		if t.driver.database != nil {
+			time.Sleep(databasePace) // a streaming reply is many writes
+		}
+	}
+}
+
+// commit stores and announces what the passes found, and releases mu.
+func (t *Tracker) commit(final bool) (changed bool) {
+	events := t.record()
+	if !final {
+		t.save()
+	}
+	next := t.snapshot(final)
+	changed = !reflect.DeepEqual(t.state.Swap(&next), &next)
+	t.delivering.Lock()
+	defer t.delivering.Unlock()
+	t.mu.Unlock()
+	if t.target.OnEvent != nil {
+		for _, event := range events {
+			t.target.OnEvent(event)
+		}
+	}
+	return changed
+}
+
+func (t *Tracker) snapshot(final bool) State {
+	s := t.saved.Fold.state()
+	// Until a one-shot has said how it ended, a call may be missing from its usage.
+	s.Usage.Complete = s.Usage.Complete && len(s.Excluded) == 0 && (s.Result != nil || final && !t.streamed)
+	return s
+}
+
+// Finish reads what the run left, stops following it and returns its last State. stderrTail is the end
+// of what the agent printed apart from its stream, which is where some name their only error.
+func (t *Tracker) Finish(stderrTail string) State {
+	t.mu.Lock()
+	if t.stopped {
+		t.mu.Unlock()
+		return t.State()
+	}
+	n, _ := t.takeNews(false)
+	n.files = map[string]bool{"": true}
+	for t.pass(n) {
+		n = news{}
+	}
+	t.readUnterminated()
+	t.conclude(stderrTail)
+	t.stop()
+	if t.target.Checkpoint != "" {
+		_ = os.Remove(t.target.Checkpoint) // there may be none
+	}
+	t.commit(true)
+	return t.State()
+}
+
+// conclude gives the verdict that an agent did not give in its stream.
+func (t *Tracker) conclude(stderr string) {
+	f, h := t.saved.Fold, t.target.Harness
+	f.Subagents = nil
+	if !h.Kind.IsAgent() {
+		return
+	}
+	stderr = stderr[max(0, len(stderr)-maxOutputBytes):]
+	if t.target.Session != "" && f.Facts.LastCall.IsZero() && unknownSession().MatchString(stderr) {
+		f.Facts.ResumeFailed = true
+	}
+	if !h.HasPrompt() && !t.streamed || f.Facts.Result != nil {
+		return
+	}
+	r := f.reader(&source{}, time.Now())
+	switch printed := crushError(stderr); {
+	case h.Kind == config.KindCrush && cmp.Or(printed, f.LastError) != "":
+		r.result(Result{Error: true, Message: printed}, 0, 0)
+	case f.Turn == Idle || len(f.Denied) > 0 && h.Kind == config.KindOpencode: // it gives up at a refusal
+		r.result(Result{}, 0, 0)
+	case f.LastFailure == "":
+		if class, _ := (failure{text: stderr}).classify(); class == ErrorQuota || class == ErrorAuth {
+			r.fail(failure{text: stderr})
+		}
+	}
+}
+
+func (t *Tracker) stop() {
+	t.stopped = true
+	t.setWatches(nil)
+	t.observer.release(t)
+	t.inbox.Lock()
+	defer t.inbox.Unlock()
+	if t.inbox.timer != nil {
+		t.inbox.timer.Stop()
+	}
+}
+
+// trouble logs a run's first problem. It is likely to come again at every pass.
+func (t *Tracker) trouble(doing string, err error) {
+	if err == nil {
+		return
+	}
+	if t.observer.errors.Add(1); !t.troubled {
+		t.observer.log.Warn("cannot "+doing, "harness", t.target.Harness.Name, "run", t.target.RunID, "error", err)
+	}
+	t.troubled = true
+}
