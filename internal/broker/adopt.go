@@ -1,0 +1,174 @@
+package broker
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"harness/internal/redact"
+)
+
+// checkpoint is the state of a lane at the start of its tape. It is stored as one line of JSON, then the
+// screen, then the unwritten text.
+type checkpoint struct {
+	Name, Unit  string
+	Kind        laneKind
+	Run         Run
+	Began       time.Time
+	Secrets     [][]byte // not strings, which JSON would force into UTF-8
+	Carry       redact.Carry
+	Whole       int
+	Painted     bool
+	Cols, Rows  int
+	ScreenBytes int
+}
+
+// checkpoint saves the lane's state and rewinds its tape.
+func (l *lane) checkpoint() {
+	s := l.session
+	c := checkpoint{
+		Name: s.name, Unit: s.unitName(), Kind: l.kind, Run: s.run.Run, Began: s.run.began,
+		Carry: l.lines.carry, Whole: l.lines.whole, Painted: s.painted,
+	}
+	for _, secret := range s.secrets {
+		c.Secrets = append(c.Secrets, []byte(secret))
+	}
+	var saved []byte
+	if l.kind == terminalLane {
+		c.Cols, c.Rows = s.screen.Size()
+		saved = s.screen.Snapshot()
+		c.ScreenBytes = len(saved)
+	}
+	header, err := json.Marshal(c)
+	if err = errors.Join(err, l.tape.rewind(append(header, '\n'), saved, l.lines.text)); err != nil {
+		s.broker.Log.Warn("this run will not survive a daemon restart", "harness", s.name, "error", err)
+	}
+}
+
+// Adopt resumes the runs that an earlier daemon left in the fd store, and deletes their entries from files.
+// It must come before any other use of the Broker.
+func (b *Broker) Adopt(files map[string]*os.File) {
+	var sessions []*Session
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		id, ok := strings.CutPrefix(name, tapeEntry)
+		if !ok {
+			continue
+		}
+		s, err := b.adoptLane(files[name], files[sourceEntry+id])
+		if delete(files, name); err != nil {
+			b.Log.Error("cannot resume a stored run", "entry", name, "error", err)
+			b.Store.Drop(name)
+			continue
+		}
+		if delete(files, sourceEntry+id); !slices.Contains(sessions, s) {
+			sessions = append(sessions, s)
+		}
+	}
+	for name, file := range files {
+		if strings.HasPrefix(name, sourceEntry) {
+			_ = file.Close()
+			delete(files, name)
+			b.Store.Drop(name)
+		}
+	}
+	// New lines wait until now, when every interrupted write has been completed.
+	for _, s := range sessions {
+		s.resume()
+	}
+}
+
+func (b *Broker) adoptLane(tapeFile, sourceFile *os.File) (*Session, error) {
+	t, stored, err := openTape(tapeFile)
+	if err != nil {
+		return nil, err
+	}
+	header, rest, _ := bytes.Cut(stored, []byte("\n"))
+	var c checkpoint
+	var src source
+	if err = json.Unmarshal(header, &c); err == nil && sourceFile != nil {
+		src, err = newSource(sourceFile)
+	}
+	if err != nil {
+		t.close()
+		return nil, err
+	}
+	s := b.Session(c.Name, c.Unit)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, secret := range c.Secrets {
+		c.Run.Secrets = append(c.Run.Secrets, string(secret))
+	}
+	if s.run == nil {
+		s.setRun(c.Run, c.Began)
+	}
+	if c.Kind == terminalLane {
+		s.setScreen(c.Cols, c.Rows, rest[:c.ScreenBytes])
+		s.painted = c.Painted
+	}
+	l := s.addLane(c.Kind, src, t)
+	l.lines.text, l.lines.whole, l.lines.carry = bytes.Clone(rest[c.ScreenBytes:]), c.Whole, c.Carry
+	l.replay()
+	return s, nil
+}
+
+// replay brings the lane to where the last daemon was, and completes the write that it died in.
+func (l *lane) replay() {
+	t, at := l.tape, 0
+	advance := func(to position) (settled bool) {
+		l.feed(t.data[at:to.offset()])
+		at = to.offset()
+		return l.gather(to)
+	}
+	l.replaying = true
+	for _, to := range [...]position{position(t.settled.Load()), position(t.written.Load())} {
+		if to != 0 {
+			advance(to)
+			l.remember(l.lines.masked())
+			l.lines.discard()
+		}
+	}
+	if to := position(t.writing.Load()); to != 0 {
+		settled := advance(to)
+		text := l.lines.masked()
+		for i, w := range l.targets {
+			if offset := t.offsets[i].Load(); offset >= 0 {
+				l.session.report(w.Finish(text, offset, time.Now()))
+			}
+		}
+		l.commit(to, settled)
+	}
+	l.feed(t.data[at:t.head.Load()])
+	l.replaying, l.unflushed = false, true
+}
+
+// resume starts reading again, or completes the End that the last daemon died in.
+func (s *Session) resume() {
+	s.mu.Lock()
+	over := false
+	var last int64
+	for _, l := range s.run.lanes {
+		last = max(last, l.tape.lastOutput.Load())
+		over = over || l.source.file == nil || position(l.tape.written.Load()).final()
+	}
+	s.heard(time.Unix(0, last))
+	for _, l := range s.run.lanes {
+		if p := l.tape.unrecorded(); len(p) > 0 {
+			l.take(p)
+		}
+		if !over {
+			if l.kind == terminalLane {
+				l.source.resize(s.screen.Size())
+			}
+			go l.pump()
+		}
+	}
+	s.mu.Unlock()
+	if over {
+		s.End()
+	}
+}

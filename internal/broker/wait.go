@@ -1,0 +1,115 @@
+package broker
+
+import (
+	"bytes"
+	"context"
+	"regexp"
+	"slices"
+	"time"
+
+	"harness/internal/api"
+	"harness/internal/problem"
+)
+
+// searchPause keeps a search from rendering the screen for every read of a flood.
+const searchPause = 10 * time.Millisecond
+
+// search is one WaitText.
+type search struct {
+	wake   chan struct{}
+	passed []byte // lines logged since it last looked
+}
+
+// WaitText returns once the masked screen matches, or a line does that scrolls past meanwhile.
+// The pattern is tried on each line, and on the screen as a whole.
+func (s *Session) WaitText(ctx context.Context, pattern *regexp.Regexp) error {
+	w := &search{wake: make(chan struct{}, 1)}
+	s.mu.Lock()
+	s.loadScreen()
+	s.searches = append(s.searches, w)
+	s.mu.Unlock()
+	defer func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.searches = slices.DeleteFunc(s.searches, func(other *search) bool { return other == w })
+	}()
+	for {
+		s.mu.Lock()
+		shown, passed, closed := []byte(s.text()), w.passed, s.closed
+		w.passed = nil
+		s.mu.Unlock()
+		if pattern.Match(shown) || anyLineMatches(pattern, shown) || anyLineMatches(pattern, passed) {
+			return nil
+		}
+		if closed {
+			return problem.Newf(api.CodeNotRunning, "%s was removed, or the daemon stopped", s.name)
+		}
+		if err := sleep(ctx, searchPause); err != nil {
+			return err
+		}
+		select {
+		case <-w.wake:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func anyLineMatches(pattern *regexp.Regexp, text []byte) bool {
+	for line := range bytes.Lines(text) {
+		if pattern.Match(bytes.TrimSuffix(line, []byte("\n"))) {
+			return true
+		}
+	}
+	return false
+}
+
+// searchLines copies text, because matching it here would slow the guest. A search that falls far
+// behind a flood misses lines.
+func (s *Session) searchLines(text []byte) {
+	const maxBehind = 16 << 20
+	for _, w := range s.searches {
+		if len(w.passed) > maxBehind {
+			w.passed = w.passed[:0]
+		}
+		w.passed = append(w.passed, text...)
+	}
+	s.wakeSearches()
+}
+
+func (s *Session) wakeSearches() {
+	for _, w := range s.searches {
+		nudge(w.wake)
+	}
+}
+
+// WaitQuiet returns once there has been no output for d.
+func (s *Session) WaitQuiet(ctx context.Context, d time.Duration) error {
+	for {
+		s.mu.Lock()
+		quietAt := s.lastOutput.Add(d)
+		s.mu.Unlock()
+		if time.Now().After(quietAt) {
+			return nil
+		}
+		if err := sleep(ctx, time.Until(quietAt)); err != nil {
+			return err
+		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func nudge(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
