@@ -13,6 +13,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"harness/internal/config"
 )
 
 const eventVersion = 1
@@ -60,10 +62,10 @@ type WebhookEvent struct {
 
 // QueueEvent is one delivery of a queue's message.
 type QueueEvent struct {
-	MessageID string `json:"message_id,omitempty"`
-	Sequence  uint64 `json:"sequence"`
-	Attempt   int    `json:"attempt"`
-	Verify    string `json:"verify,omitempty"` // the scheme of the webhook that enqueued it
+	MessageID string        `json:"message_id,omitempty"`
+	Sequence  uint64        `json:"sequence"`
+	Attempt   int           `json:"attempt"`
+	Verify    config.Verify `json:"verify,omitempty"` // the scheme of the webhook that enqueued it
 	Payload
 }
 

@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/tidwall/gjson"
+
+	"harness/internal/config"
 )
 
 // Typed holds the fields of an event that passed their check, and so may reach argv.
@@ -58,9 +60,9 @@ type forge struct {
 	maxSegments                                    int
 }
 
-func forgeOf(scheme string) (forge, bool) {
+func forgeOf(scheme config.Verify) (forge, bool) {
 	switch scheme {
-	case "github", "gitea":
+	case config.VerifyGitHub, config.VerifyGitea:
 		return forge{
 			action:      []string{"action"},
 			repo:        []string{"repository.full_name"},
@@ -71,7 +73,7 @@ func forgeOf(scheme string) (forge, bool) {
 			actor:       []string{"sender.login"},
 			maxSegments: 2,
 		}, true
-	case "gitlab":
+	case config.VerifyGitLab:
 		return forge{
 			action:      []string{"object_attributes.action"},
 			repo:        []string{"project.path_with_namespace"},
@@ -95,7 +97,22 @@ func firstOf(body []byte, paths ...string) gjson.Result {
 	return gjson.Result{}
 }
 
-func (w *WebhookEvent) typed(scheme string, trustedActors []string) Typed {
+// document is the delivery's JSON, whatever its content type. GitHub's default is a form around it.
+func (w *WebhookEvent) document() []byte {
+	if w.Body != nil {
+		return w.Body
+	}
+	text := w.BodyText
+	if escaped, ok := strings.CutPrefix(text, "payload="); ok {
+		text, _ = url.QueryUnescape(escaped) // empty if it fails
+	}
+	if document := []byte(text); json.Valid(document) {
+		return document
+	}
+	return nil
+}
+
+func (w *WebhookEvent) typed(scheme config.Verify, trustedActors []string) Typed {
 	typed := Typed{}
 	keep := func(key, value string, valid func(string) bool) {
 		if valid(value) {
@@ -107,7 +124,8 @@ func (w *WebhookEvent) typed(scheme string, trustedActors []string) Typed {
 	if !ok {
 		return typed
 	}
-	text := func(paths []string) string { return firstOf(w.Body, paths...).Str }
+	document := w.document()
+	text := func(paths []string) string { return firstOf(document, paths...).Str }
 	keep("action", text(f.action), isWord)
 	keep("sha", text(f.sha), isSHA)
 	keep("repo", text(f.repo), func(repo string) bool {
@@ -115,7 +133,7 @@ func (w *WebhookEvent) typed(scheme string, trustedActors []string) Typed {
 		return len(segments) >= 2 && len(segments) <= f.maxSegments &&
 			!slices.ContainsFunc(segments, func(s string) bool { return !isSegment(s) })
 	})
-	keep("number", firstOf(w.Body, f.number...).Raw, func(number string) bool {
+	keep("number", firstOf(document, f.number...).Raw, func(number string) bool {
 		n, err := strconv.ParseInt(number, 10, 32)
 		return err == nil && n >= 1
 	})
@@ -153,13 +171,14 @@ func (e *Event) untrusted() map[string]string {
 	case e.Channel != nil:
 		fields["content"] = e.Channel.Content
 	case e.Webhook != nil:
+		document := e.Webhook.document()
 		for field, paths := range map[string][]string{
 			"title":   {"pull_request.title", "issue.title", "object_attributes.title", "merge_request.title"},
 			"body":    {"pull_request.body", "issue.body", "merge_request.description", "issue.description", "object_attributes.description"},
 			"comment": {"comment.body", "review.body", "review.content", "object_attributes.note"},
 			"ref":     {"pull_request.head.ref", "object_attributes.source_branch", "ref"},
 		} {
-			if found := firstOf(e.Webhook.Body, paths...); found.Type == gjson.String {
+			if found := firstOf(document, paths...); found.Type == gjson.String {
 				fields[field] = found.Str
 			}
 		}
