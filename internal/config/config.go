@@ -1,7 +1,7 @@
 // Package config loads and validates harness.toml, its drop-ins and project files.
 //
 // A key is declared once, as a struct field with a doc tag. Decoding, defaults, "did you mean", the JSON
-// Schema and the reference tables in the docs all come from those tags; see keys.go.
+// Schema and the reference tables in the docs all come from those tags; see package keys.
 package config
 
 import (
@@ -35,7 +35,8 @@ type Config struct {
 	Warnings []Error  `json:"warnings,omitempty"`
 	Declared []string `json:"declared,omitempty"` // the [daemon] and [server] keys that the file sets, as "daemon.socket"
 
-	texts map[string]string // by path: what Snapshot keeps
+	texts   map[string]string // by path: what Snapshot keeps
+	private []string          // what a sandbox hides
 }
 
 // Harness finds a harness by name, or returns nil.

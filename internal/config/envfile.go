@@ -3,16 +3,11 @@ package config
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"slices"
 	"strings"
-	"syscall"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"harness/internal/config/tomldoc"
 	"harness/internal/problem"
 )
 
@@ -89,27 +84,7 @@ func IsSecretName(name string) bool {
 }
 
 // ReadText reads a file that a user wrote, up to MaxFileSize. A byte order mark picks the encoding and is dropped.
-func ReadText(path string) (string, error) {
-	// Without O_NONBLOCK, a FIFO that nobody writes would hang the daemon.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, MaxFileSize+1))
-	if err != nil {
-		return "", err
-	}
-	if len(data) > MaxFileSize {
-		return "", &fs.PathError{Op: "read", Path: path, Err: fmt.Errorf("larger than %s", FormatSize(MaxFileSize))}
-	}
-	return decodeText(data)
-}
-
-func decodeText(data []byte) (string, error) {
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	return string(data), err
-}
+func ReadText(path string) (string, error) { return tomldoc.ReadText(path, MaxFileSize) }
 
 // cause drops the operation and path from a file error, for messages that name the file themselves.
 func cause(err error) error {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"harness/internal/config/manifest"
 	"harness/internal/schedule"
 )
 
@@ -21,8 +22,8 @@ type Harness struct {
 	Argv        []string          `json:"argv,omitempty" is:"restart,filled" doc:"For command: the program and its arguments, with no shell. Arguments are templates."`
 	Transcripts Kind              `json:"transcripts,omitempty" is:"restart" enum:"claude-code codex crush opencode pi omp gemini" doc:"For command: the agent whose sessions to observe."`
 	Workdir     string            `json:"workdir" is:"restart,filled" doc:"The working directory: by default the home directory, or a project's root. A template on one-shots."`
-	EnvFiles    []string          `json:"env_file,omitempty" is:"restart,path,filled,single" doc:"Files of NAME=value lines, read in order at each start."`
-	Env         map[string]string `json:"env,omitempty" is:"restart" doc:"Environment variables, weaker than env_file. Keep secrets in env_file."`
+	EnvFiles    []string          `json:"env_file,omitempty" is:"restart,filled,entries,single" doc:"Files of NAME=value lines, read in order at each start."`
+	Env         map[string]string `json:"env,omitempty" is:"restart,variables" doc:"Environment variables, weaker than env_file. Keep secrets in env_file."`
 	Enabled     bool              `json:"enabled,omitempty" doc:"Start it when it is first seen. True by default in a project."`
 	Source      string            `json:"source,omitempty" is:"restart" doc:"An installed package, as STABLE/PACKAGE@SHA. It fills the keys that are not set."`
 
@@ -88,7 +89,7 @@ type Harness struct {
 	Backend              string   `json:"backend" default:"native" enum:"native tmux" doc:"No effect: every harness gets a native terminal."`
 	TmuxSocket           string   `json:"tmux_socket,omitempty" doc:"No effect."`
 	HarvestTrajectory    bool     `json:"harvest_trajectory,omitempty" doc:"No effect."`
-	SkillPaths           []string `json:"skill_paths,omitempty" is:"path,entries" doc:"No effect."`
+	SkillPaths           []string `json:"skill_paths,omitempty" is:"entries" doc:"No effect."`
 	UseDefaultSkillPaths bool     `json:"use_default_skill_paths" default:"true" doc:"No effect."`
 
 	WorkdirTemplated bool         `json:"workdir_templated,omitempty"` // Workdir is a template, not a path
@@ -98,12 +99,7 @@ type Harness struct {
 }
 
 // PackageEnv is a variable that a package asks for.
-type PackageEnv struct {
-	Name        string `json:"name"`
-	Required    bool   `json:"required,omitempty"`
-	Secret      bool   `json:"secret,omitempty"`
-	Description string `json:"description,omitempty"`
-}
+type PackageEnv = manifest.Env
 
 // Kind is a built-in way to run something.
 type Kind string
@@ -206,7 +202,7 @@ type Adapter struct {
 	Base        Kind              `json:"extends" enum:"claude-code codex crush opencode pi omp gemini generic" doc:"The built-in kind whose flags and output the program shares."`
 	Executable  string            `json:"executable,omitempty" is:"filled" doc:"The program: a path, or a name on PATH."`
 	Args        []string          `json:"args,omitempty" doc:"Arguments that come before all others."`
-	Env         map[string]string `json:"env,omitempty" doc:"Environment variables, weaker than the harness's own."`
+	Env         map[string]string `json:"env,omitempty" is:"variables" doc:"Environment variables, weaker than the harness's own."`
 	Description string            `json:"description,omitempty" doc:"Free text."`
 }
 

@@ -8,7 +8,7 @@ import (
 // Notify is the [notify] table.
 type Notify struct {
 	Command  []string      `json:"command" is:"required,filled" doc:"The program, by absolute path, and its arguments. It gets each notice as JSON on stdin."`
-	Events   []NotifyEvent `json:"events" is:"filled" default:"failed flapping loop_stopped session_rotated stalled health parked intent_lost recovered waiting login_expired" enum:"failed flapping loop_stopped session_rotated stalled health parked intent_lost recovered waiting login_expired run_failed run_started run_finished" doc:"What to send."`
+	Events   []NotifyEvent `json:"events" is:"filled" default:"failed flapping loop_stopped session_rotated stalled health parked intent_lost recovered waiting login_expired over_budget" enum:"failed flapping loop_stopped session_rotated stalled health parked intent_lost recovered waiting login_expired over_budget run_failed run_started run_finished" doc:"What to send."`
 	Timeout  time.Duration `json:"timeout" default:"15s" min:"1s" max:"5m" doc:"How long the program may run."`
 	Cooldown time.Duration `json:"cooldown" default:"15m" min:"0" max:"24h" doc:"The least time between two notices of one event for one harness."`
 }
@@ -29,6 +29,7 @@ const (
 	NotifyRecovered      NotifyEvent = "recovered"
 	NotifyWaiting        NotifyEvent = "waiting"
 	NotifyLoginExpired   NotifyEvent = "login_expired"
+	NotifyOverBudget     NotifyEvent = "over_budget"
 	NotifyRunFailed      NotifyEvent = "run_failed"
 	NotifyRunStarted     NotifyEvent = "run_started"
 	NotifyRunFinished    NotifyEvent = "run_finished"

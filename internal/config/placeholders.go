@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"harness/internal/config/keys"
 )
 
 // place is a set of the places where a template may stand.
@@ -66,7 +68,7 @@ func (h *Harness) checkPlace(p part, at place) (message, hint string) {
 	const readTheFile = "have the agent read {{event.file}}"
 	switch free := slices.Contains(untrustedPaths, p.path); {
 	case p.untrusted && !free:
-		return "is not untrusted text", "use untrusted with " + oneOf(untrustedPaths)
+		return "is not untrusted text", "use untrusted with " + keys.OneOf(untrustedPaths)
 	case p.untrusted && at != inPrompt:
 		return "is untrusted text, which only a prompt template may hold", readTheFile
 	case p.untrusted && !h.UntrustedInline:
@@ -92,7 +94,7 @@ func (h *Harness) checkPlace(p part, at place) (message, hint string) {
 			return "", ""
 		}
 	}
-	return "is not a known placeholder", suggest(path, known, "for two plain braces, write {{literal_open}}")
+	return "is not a known placeholder", keys.Suggest(path, known, "for two plain braces, write {{literal_open}}")
 }
 
 // checkPresence says why a required path would lack a value in some run.

@@ -63,7 +63,7 @@ func (h *Harness) Render(v Values) (Rendered, error) {
 	}
 	argv := replaceEach(h.Args, "{workdir}", r.workdir)
 	if h.Kind == KindCommand {
-		if argv, err = r.renderArgv(h.Argv); err != nil {
+		if argv, err = r.renderArgv(h.Argv, 1); err != nil {
 			return Rendered{}, err
 		}
 	}
@@ -82,7 +82,7 @@ func (h *Harness) RenderHook(argv []string, v Values) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.renderArgv(argv)
+	return r.renderArgv(argv, 0)
 }
 
 type renderer struct {
@@ -160,9 +160,9 @@ func (r *renderer) render(text string) (string, error) {
 	return out.String(), nil
 }
 
-func (r *renderer) renderArgv(argv []string) ([]string, error) {
+func (r *renderer) renderArgv(argv []string, from int) ([]string, error) {
 	out := append([]string(nil), argv...)
-	for i := 1; i < len(out); i++ {
+	for i := from; i < len(out); i++ {
 		var err error
 		if out[i], err = r.render(out[i]); err != nil {
 			return nil, err

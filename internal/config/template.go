@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"harness/internal/config/keys"
 )
 
 // A template is text and placeholders, in order.
@@ -20,6 +22,7 @@ type part struct {
 
 // templateError points at a fault in a template's text.
 type templateError struct {
+	offset        int
 	line, column  int
 	message, hint string
 }
@@ -31,7 +34,7 @@ func (e *templateError) Error() string {
 func faultAt(text string, offset int, message, hint string) *templateError {
 	before := text[:offset]
 	column := utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]) + 1
-	return &templateError{strings.Count(before, "\n") + 1, column, message, hint}
+	return &templateError{offset, strings.Count(before, "\n") + 1, column, message, hint}
 }
 
 // EscapeTemplate returns the template that renders as exactly text.
@@ -69,20 +72,9 @@ func parseTemplate(text string) (template, *templateError) {
 
 func isPath(path string) bool {
 	for segment := range strings.SplitSeq(path, ".") {
-		if !fits(segment, lower, lower+digits+"_") {
+		if !keys.Fits(segment, keys.Lower, keys.Lower+keys.Digits+"_") {
 			return false
 		}
 	}
 	return true
-}
-
-const (
-	lower  = "abcdefghijklmnopqrstuvwxyz"
-	upper  = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-	digits = "0123456789"
-)
-
-// fits reports whether text is one character of first and then any of rest.
-func fits(text, first, rest string) bool {
-	return text != "" && strings.IndexByte(first, text[0]) >= 0 && strings.Trim(text[1:], rest) == ""
 }

@@ -18,7 +18,10 @@ func (h *Harness) WorkdirRoot() string {
 	if !h.WorkdirTemplated {
 		return h.Workdir
 	}
-	fixed, _ := h.splitWorkdir()
+	fixed, rest := h.splitWorkdir()
+	if len(rest) == 0 {
+		return fixed
+	}
 	return filepath.Dir(fixed + "x")
 }
 

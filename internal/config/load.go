@@ -1,0 +1,302 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"harness/internal/config/keys"
+	"harness/internal/config/tomldoc"
+	"harness/internal/paths"
+)
+
+// The most that one config may hold.
+const (
+	MaxHarnesses = 10000
+	MaxDropIns   = 10000
+	MaxName      = 128 // bytes
+)
+
+// Load reads the global file and its drop-ins. With no file there are no harnesses. The error is Errors.
+func Load(path string, l paths.Layout) (*Config, error) { return Preview(path, nil, l) }
+
+// Preview loads as if the files named in texts, by absolute path, held those texts.
+func Preview(path string, texts map[string]string, l paths.Layout) (*Config, error) {
+	return newLoader(path, texts, l).loadGlobal()
+}
+
+// document is one parsed file.
+type document struct {
+	path string
+	kind fileKind
+	root *tomldoc.Node
+}
+
+// declaration is one table that is waiting to be loaded.
+type declaration struct {
+	doc  *document
+	node *tomldoc.Node
+}
+
+type loader struct {
+	keys.Decoder
+	layout    paths.Layout
+	config    *Config
+	project   *Project // nil for the global config
+	tables    []table
+	restoring bool // from a snapshot, which must load whatever has become of the files that it names
+
+	doc       *document // being loaded
+	files     []string
+	declared  map[string][]declaration // by table
+	names     map[string]declaration   // by "table.NAME"
+	harnesses map[string]*Harness
+	blank     Harness
+	endpoints map[string]string // channel names by folded URL
+	errors    Errors
+}
+
+func defaultConfig(l paths.Layout) *Config {
+	c := &Config{Daemon: keys.Defaults[Daemon](), Server: keys.Defaults[Server](), Ledger: keys.Defaults[Ledger](), Telemetry: keys.Defaults[Telemetry]()}
+	c.Server.HostKey = filepath.Join(l.State, "ssh_host_ed25519_key")
+	return c
+}
+
+func newLoader(path string, texts map[string]string, l paths.Layout) *loader {
+	if absolute, err := filepath.Abs(path); err == nil {
+		path = absolute
+	}
+	c := defaultConfig(l)
+	c.Path, c.texts = path, map[string]string{}
+	maps.Copy(c.texts, texts)
+	ld := &loader{
+		layout: l, config: c, tables: tables(), blank: keys.Defaults[Harness](),
+		declared: map[string][]declaration{}, names: map[string]declaration{}, harnesses: map[string]*Harness{}, endpoints: map[string]string{},
+	}
+	ld.Decoder = keys.Decoder{Report: ld.report, Expand: ld.anchor, Refused: ld.refused}
+	return ld
+}
+
+func (ld *loader) loadGlobal() (*Config, error) {
+	c := ld.config
+	if ld.open(c.Path, globalFile) {
+		for _, path := range ld.findDropIns() {
+			ld.open(path, dropInFile)
+		}
+	}
+	c.Files = ld.files
+	if err := ld.loadTables(); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (ld *loader) read(path string) (string, error) {
+	if text, known := ld.config.texts[path]; known {
+		return text, nil
+	}
+	if ld.restoring {
+		return "", fs.ErrNotExist
+	}
+	text, err := ReadText(path)
+	if err == nil {
+		ld.config.texts[path] = text
+	}
+	return text, err
+}
+
+// open parses a file and collects its tables.
+func (ld *loader) open(path string, kind fileKind) bool {
+	text, err := ld.read(path)
+	if kind == globalFile && errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Readlink(path); err != nil || ld.restoring { // a broken link is a mistake, not an empty fleet
+			return false
+		}
+	}
+	ld.files = append(ld.files, path)
+	if err != nil {
+		ld.errors = append(ld.errors, Error{File: path, Message: "cannot be read: " + cause(err).Error(), Hint: "it must be a text file that you can read"})
+		return false
+	}
+	root, syntax := tomldoc.Parse(text)
+	if syntax != nil {
+		ld.errors = append(ld.errors, Error{File: path, Line: syntax.Line, Column: syntax.Column, Message: syntax.Message, Hint: syntax.Hint})
+		return false
+	}
+	ld.doc = &document{path, kind, root}
+	before := len(ld.declared["harness"])
+	for _, n := range root.Items {
+		ld.collect(n)
+	}
+	// Bare tables and [harness.*] tables may alternate.
+	slices.SortStableFunc(ld.declared["harness"][before:], func(a, b declaration) int { return a.node.Line - b.node.Line })
+	return true
+}
+
+func (ld *loader) findTable(name string) *table {
+	if at := slices.IndexFunc(ld.tables, func(t table) bool { return t.name == name }); at >= 0 {
+		return &ld.tables[at]
+	}
+	return nil
+}
+
+func (ld *loader) collect(n *tomldoc.Node) {
+	switch t := ld.findTable(n.Key); {
+	case t == nil:
+		ld.collectBare(n)
+	case t.files&ld.doc.kind == 0 && t.files == projectFile:
+		ld.fail(n, "belongs only in a project's harness.toml", "remove it; to start a project, run `harness up` in its directory")
+	case t.files&ld.doc.kind == 0:
+		ld.fail(n, "is not allowed in "+ld.doc.kind.String(), "move it to the global harness.toml")
+	case !t.named:
+		ld.declared[t.name] = append(ld.declared[t.name], declaration{ld.doc, n})
+	case n.Type != tomldoc.Table || slices.ContainsFunc(n.Items, func(item *tomldoc.Node) bool { return item.Type != tomldoc.Table }):
+		ld.fail(n, "has keys but no name", fmt.Sprintf("put them under [%s.NAME], with single brackets", t.name))
+		if n.Type != tomldoc.Table {
+			return
+		}
+		fallthrough
+	default:
+		for _, item := range n.Items {
+			if item.Type == tomldoc.Table {
+				ld.declare(t.name, item)
+			}
+		}
+	}
+}
+
+// collectBare takes [name] as [harness.name], unless it looks like a slip.
+func (ld *loader) collectBare(n *tomldoc.Node) {
+	if n.Type != tomldoc.Table {
+		ld.fail(n, "is a key outside any table", "put it under a header, such as [harness.NAME] or [daemon]")
+		return
+	}
+	if n.Get("harness") == nil && n.Get("source") == nil || n.Get("harness") != nil && n.Get("harness").Type == tomldoc.Table {
+		var names []string
+		for _, t := range ld.tables {
+			names = append(names, t.name)
+		}
+		if nearest, ok := keys.Nearest(n.Key, names); ok && n.Get("enqueue") == nil {
+			ld.fail(n, "unknown table", fmt.Sprintf("did you mean %q? If it is a harness, it needs the key harness", nearest))
+			return
+		}
+	}
+	if ld.doc.kind == dropInFile {
+		ld.fail(n, "a drop-in cannot hold a bare table", fmt.Sprintf("write [%s]", tomldoc.JoinPath("harness", n.Key)))
+		return
+	}
+	ld.declare("harness", n)
+}
+
+func (ld *loader) declare(table string, n *tomldoc.Node) {
+	if first, taken := ld.names[table+"."+n.Key]; taken {
+		ld.fail(n, fmt.Sprintf("is already declared at %s:%d", first.doc.path, first.node.Line), "rename or remove one of the two")
+		return
+	}
+	ld.names[table+"."+n.Key] = declaration{ld.doc, n}
+	ld.declared[table] = append(ld.declared[table], declaration{ld.doc, n})
+}
+
+func (ld *loader) findDropIns() (files []string) {
+	n := ld.doc.root.Get("server").Get("harness_d")
+	if n == nil || n.Type != tomldoc.String || n.Text == "" {
+		return nil
+	}
+	dir, err := ld.anchor(n.Text)
+	if err != nil {
+		return nil // loading [server] reports it
+	}
+	ld.config.DropInDir = dir
+	for path := range ld.config.texts {
+		if filepath.Dir(path) == dir {
+			files = append(files, path)
+		}
+	}
+	if !ld.restoring {
+		entries, err := os.ReadDir(dir)
+		if err != nil {
+			ld.fail(n, fmt.Sprintf("cannot read %s: %v", dir, cause(err)), "create the directory, or remove the key")
+		}
+		for _, entry := range entries {
+			if !entry.IsDir() {
+				files = append(files, filepath.Join(dir, entry.Name()))
+			}
+		}
+	}
+	// Hidden files are editors' locks and backups.
+	files = slices.DeleteFunc(files, func(path string) bool {
+		return path == ld.config.Path || filepath.Ext(path) != ".toml" || strings.HasPrefix(filepath.Base(path), ".")
+	})
+	slices.Sort(files)
+	if files = slices.Compact(files); len(files) > MaxDropIns {
+		ld.fail(n, fmt.Sprintf("holds more than %d drop-ins", MaxDropIns), "merge some of them")
+		return nil
+	}
+	return files
+}
+
+func (ld *loader) loadTables() error {
+	if all := ld.declared["harness"]; len(all) > MaxHarnesses {
+		ld.doc = all[MaxHarnesses].doc
+		ld.fail(all[MaxHarnesses].node, fmt.Sprintf("is past the limit of %d harnesses", MaxHarnesses), "spread them over several hosts")
+		return ld.errors
+	}
+	for _, t := range ld.tables {
+		for _, d := range ld.declared[t.name] {
+			if ld.doc = d.doc; len(ld.errors) <= MaxErrors && ld.IsTable(d.node) {
+				t.load(ld, d.node)
+			}
+		}
+	}
+	ld.hideSecrets()
+	ld.sort(ld.config.Warnings)
+	if len(ld.errors) == 0 {
+		return nil
+	}
+	ld.sort(ld.errors)
+	if len(ld.errors) > MaxErrors {
+		ld.errors = append(ld.errors[:MaxErrors], Error{File: ld.config.Path, Message: fmt.Sprintf("stopped after %d errors", MaxErrors)})
+	}
+	return ld.errors
+}
+
+func (ld *loader) sort(list []Error) {
+	order := map[string]int{}
+	for i, path := range ld.files {
+		order[path] = i
+	}
+	slices.SortStableFunc(list, func(a, b Error) int { return cmp.Or(order[a.File]-order[b.File], a.Line-b.Line) })
+}
+
+func (k fileKind) String() string {
+	if k == dropInFile {
+		return "a drop-in"
+	}
+	return "a project file"
+}
+
+// expandHome expands a leading ~.
+func (ld *loader) expandHome(path string) (string, error) {
+	if path == "~" || strings.HasPrefix(path, "~/") {
+		return filepath.Join(ld.layout.Home, path[1:]), nil
+	}
+	if strings.HasPrefix(path, "$HOME") || strings.HasPrefix(path, "${HOME}") {
+		return path, &keys.Invalid{Message: "variables are not expanded in paths", Hint: "write ~ for the home directory"}
+	}
+	return path, nil
+}
+
+// anchor expands ~, and takes a relative path from the directory of the file being loaded.
+func (ld *loader) anchor(path string) (string, error) {
+	path, err := ld.expandHome(path)
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(filepath.Dir(ld.doc.path), path)
+	}
+	return filepath.Clean(path), err
+}

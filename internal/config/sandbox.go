@@ -1,0 +1,55 @@
+package config
+
+import (
+	"path/filepath"
+	"slices"
+
+	"harness/internal/config/keys"
+)
+
+// NewSandbox is the default sandbox, which hides c's secrets. C may be nil.
+func (c *Config) NewSandbox() *Sandbox {
+	box := keys.Defaults[Sandbox]()
+	if c != nil {
+		box.Private = c.private
+	}
+	return &box
+}
+
+// PrivateFiles are the config's own files and every file of secrets that it names.
+func (c *Config) PrivateFiles() []string { return c.private }
+
+// hideSecrets gives every sandbox the list of files that hold the config or its credentials.
+func (ld *loader) hideSecrets() {
+	c := ld.config
+	private := slices.Clone(c.private)
+	if ld.project == nil {
+		s := c.Server
+		private = append(private, c.Path, c.DropInDir, c.Telemetry.EnvFile, s.HostKey, s.WebhookTLSKeyFile, s.APITLSKeyFile, s.MetricsTokenFile)
+	}
+	for _, h := range c.Harnesses {
+		private = append(private, h.EnvFiles...)
+	}
+	for _, w := range c.Webhooks {
+		private = append(private, w.EnvFile)
+	}
+	for _, channel := range c.Channels {
+		private = append(private, channel.EnvFile)
+	}
+	for _, q := range c.Queues {
+		private = append(private, q.EnvFile)
+	}
+	private = slices.DeleteFunc(private, func(path string) bool { return path == "" })
+	for i, path := range private {
+		if absolute, err := filepath.Abs(path); err == nil {
+			private[i] = absolute
+		}
+	}
+	slices.Sort(private)
+	c.private = slices.Clip(slices.Compact(private))
+	for _, h := range c.Harnesses {
+		if h.Sandbox != nil {
+			h.Sandbox.Private = c.private
+		}
+	}
+}
