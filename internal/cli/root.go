@@ -40,6 +40,7 @@ func groups(a *app) []group {
 		}},
 		{"Work with a terminal", []*cobra.Command{
 			runCommand(a),
+			attachCommand(a),
 			captureCommand(a),
 			sendCommand(a),
 			waitCommand(a),

@@ -61,6 +61,11 @@ func (s *Screen) Modes() Modes {
 	return modes
 }
 
+// Display keeps only the modes that change how a terminal looks.
+func (m Modes) Display() Modes {
+	return Modes{CursorHidden: m.CursorHidden, CursorShape: m.CursorShape, colors: m.colors}
+}
+
 // switches lists the private modes that are one flag each.
 var switches = [...]int{1, 7, 25, 66, 1004, 1007, 2004, 2026, 2031}
 

@@ -168,11 +168,11 @@ func (s *Screen) AppendRow(dst []byte, y, width int) []byte {
 	return s.palette.appendStyled(dst, s.cropped(y, width), colorsOnly)
 }
 
-// AppendPaint appends what overwrites row y of a real terminal that is width columns wide,
-// has autowrap off and is in the default pen.
+// AppendPaint appends what overwrites a row of a real terminal with row y. That terminal is width
+// columns wide, has autowrap off, and is in the default pen at the start of the row.
 func (s *Screen) AppendPaint(dst []byte, y, width int) []byte {
 	cells := s.cropped(y, width)
-	dst = s.palette.appendStyled(AppendMove(dst, 0, y), cells, anchored)
+	dst = s.palette.appendStyled(dst, cells, anchored)
 	if len(cells) < width {
 		dst = append(dst, "\x1b[K"...)
 	}

@@ -1,0 +1,211 @@
+package attach
+
+import (
+	"bytes"
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"harness/internal/api"
+	"harness/internal/screen"
+	"harness/internal/ui"
+)
+
+const maxQueryBytes = 256
+
+// scrollback is a frozen view of the rows that scrolled off and the screen under them.
+type scrollback struct {
+	lines  []string // text and SGR
+	below  int      // how many of them are under the view
+	height int
+	opened screen.Key // the move that opened it, made once the history is there
+
+	typing  bool
+	query   string
+	pattern *regexp.Regexp // nil with no query
+	origin  int            // the top line when the search began
+	match   int            // the line of the current match, or -1
+
+	shown *screen.Screen // nil after a change
+}
+
+func (s *session) openScrollback(move screen.Key) {
+	_, rows := s.window()
+	back := &scrollback{height: rows, match: -1}
+	s.overlay = back
+	if s.view.piped {
+		back.opened = move
+		back.load(bytes.Join(s.view.screen.History(), []byte("\n")), s.view.screen)
+		return
+	}
+	back.load(nil, s.view.screen)
+	back.opened = move
+	go s.link.send(api.FrameWantHistory, nil) // never written to under the session's lock
+}
+
+// load takes the history, and the screen as it is at that moment.
+func (b *scrollback) load(history []byte, live *screen.Screen) {
+	b.lines = b.lines[:0]
+	for line := range strings.Lines(string(history)) {
+		b.lines = append(b.lines, strings.TrimSuffix(line, "\n"))
+	}
+	cols, rows := live.Size()
+	for y := range min(rows, firstRow(live, b.height)+max(b.height, live.UsedRows())) {
+		b.lines = append(b.lines, string(live.AppendRow(nil, y, cols)))
+	}
+	b.move(event{key: b.opened})
+	b.shown = nil
+	if b.pattern != nil {
+		b.origin = b.top()
+		b.seek(b.origin, 1)
+	}
+}
+
+func (b *scrollback) top() int { return max(0, len(b.lines)-b.height-b.below) }
+
+func (b *scrollback) scrollTo(top int) {
+	last := max(0, len(b.lines)-b.height)
+	b.below = last - max(0, min(top, last))
+}
+
+func (b *scrollback) press(e event) bool {
+	b.shown = nil
+	switch {
+	case b.typing:
+		b.edit(e)
+	case e.text == 'q', e.key == keyEscape, e.key == keyCtrlC:
+		return false
+	case e.text == '/':
+		b.typing, b.origin = true, b.top()
+		b.search("")
+	case e.text == 'n':
+		b.seek(b.from()+1, 1)
+	case e.text == 'N':
+		b.seek(b.from()-1, -1)
+	default:
+		b.move(e)
+	}
+	return true
+}
+
+func (b *scrollback) move(e event) {
+	switch top := b.top(); {
+	case e.text == 'k', e.key == keyUp:
+		b.scrollTo(top - 1)
+	case e.text == 'j', e.key == keyDown:
+		b.scrollTo(top + 1)
+	case e.key == keyPageUp:
+		b.scrollTo(top - b.height)
+	case e.key == keyPageDown, e.text == ' ':
+		b.scrollTo(top + b.height)
+	case e.text == 'g', e.key == keyHome, e.key == keyFind:
+		b.scrollTo(0)
+	case e.text == 'G', e.key == keyEnd, e.key == keySelect:
+		b.scrollTo(len(b.lines))
+	}
+}
+
+func (b *scrollback) edit(e event) {
+	switch {
+	case e.key == keyEnter:
+		b.typing = false
+	case e.key == keyEscape, e.key == keyCtrlC:
+		b.typing = false
+		b.search("")
+	case e.key == keyErase, e.key == keyCtrlH:
+		_, last := utf8.DecodeLastRuneInString(b.query)
+		b.search(b.query[:len(b.query)-last])
+	case e.text != 0:
+		b.search(b.query + string(e.text))
+	}
+}
+
+func (b *scrollback) paste(text string) {
+	if b.typing {
+		b.search(b.query + ui.Clean(strings.NewReplacer("\r\n", " ", "\r", " ", "\n", " ").Replace(text)))
+		b.shown = nil
+	}
+}
+
+func (b *scrollback) search(query string) {
+	b.query, b.pattern, b.match = strings.ToValidUTF8(query[:min(len(query), maxQueryBytes)], ""), nil, -1
+	b.scrollTo(b.origin)
+	if b.query != "" {
+		b.pattern = regexp.MustCompile("(?i)" + regexp.QuoteMeta(b.query))
+		b.seek(b.origin, 1)
+	}
+}
+
+// from is where n and N go on from: the current match, unless it has been scrolled out of view.
+func (b *scrollback) from() int {
+	if b.visible(b.match) {
+		return b.match
+	}
+	return b.top()
+}
+
+func (b *scrollback) visible(line int) bool { return line >= b.top() && line < b.top()+b.height }
+
+// seek finds the nearest match from start on, going round at either end.
+func (b *scrollback) seek(start, step int) {
+	if b.pattern == nil {
+		return
+	}
+	for i, n := 0, len(b.lines); i < n; i++ {
+		if line := (start + i*step + n) % n; b.pattern.MatchString(ansi.Strip(b.lines[line])) {
+			if b.match = line; !b.visible(line) {
+				b.scrollTo(line - b.height/2)
+			}
+			return
+		}
+	}
+}
+
+func (b *scrollback) render(cols, rows int) *screen.Screen {
+	if b.shown != nil {
+		if c, r := b.shown.Size(); c == cols && r == rows {
+			return b.shown
+		}
+	}
+	b.height = rows
+	var lines []string
+	for i := b.top(); i < min(b.top()+rows, len(b.lines)); i++ {
+		lines = append(lines, b.highlighted(i))
+	}
+	b.shown = page(lines, cols, rows)
+	return b.shown
+}
+
+// highlighted shows a line that matches without its own colours, so that the match stands out.
+func (b *scrollback) highlighted(i int) string {
+	plain := ansi.Strip(b.lines[i])
+	if b.pattern == nil || !b.pattern.MatchString(plain) {
+		return b.lines[i]
+	}
+	style := reverse
+	if i == b.match {
+		style = "\x1b[1;7;33m"
+	}
+	return b.pattern.ReplaceAllString(plain, style+"${0}"+resetStyle)
+}
+
+func (b *scrollback) status(name string) string {
+	text := fmt.Sprintf("scrollback: %s · line %d of %d", name, b.top()+1, len(b.lines))
+	if b.typing || b.query != "" {
+		text += "  /" + b.query
+	}
+	if b.pattern != nil && b.match < 0 {
+		text += "  (no match)"
+	}
+	return text
+}
+
+func (b *scrollback) hints() []string {
+	if b.typing {
+		return []string{"enter accept", "esc cancel"}
+	}
+	return []string{"↑↓ scroll", "n N match", "/ search", "q live"}
+}

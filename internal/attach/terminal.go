@@ -1,0 +1,67 @@
+package attach
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/muesli/cancelreader"
+	"golang.org/x/term"
+
+	"harness/internal/api"
+)
+
+// Signalled says that a signal ended the session.
+type Signalled struct{ Signal syscall.Signal }
+
+func (s Signalled) Error() string { return "detached by a signal: " + s.Signal.String() }
+
+// RunLocal is Run on this process's own terminal. It sets In, Out, Size and Resize itself, and
+// gives the terminal back on any signal that would end or stop the process.
+func RunLocal(ctx context.Context, client *api.Client, options Options, in, out *os.File) error {
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, syscall.SIGWINCH, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGABRT, syscall.SIGTSTP)
+	defer signal.Stop(signals)
+
+	before, err := term.MakeRaw(int(in.Fd()))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = term.Restore(int(in.Fd()), before) }() // fails only when the terminal has gone
+	keys, err := cancelreader.NewReader(in)
+	if err != nil {
+		return err
+	}
+	defer keys.Close()
+	defer keys.Cancel()
+
+	sizes := make(chan Size)
+	go func() {
+		for {
+			select {
+			case received := <-signals:
+				if received != syscall.SIGWINCH {
+					signal.Stop(signals) // a second one is not held up by a terminal that takes no output
+					end(Signalled{received.(syscall.Signal)})
+					return
+				}
+				select {
+				case sizes <- sizeOf(out):
+				case <-ctx.Done():
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	options.In, options.Out, options.Size, options.Resize = keys, out, sizeOf(out), sizes
+	return Run(ctx, client, options)
+}
+
+func sizeOf(terminal *os.File) Size {
+	cols, rows, _ := term.GetSize(int(terminal.Fd())) // zero says that it is not known
+	return Size{cols, rows}
+}
