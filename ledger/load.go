@@ -1,0 +1,252 @@
+package ledger
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"slices"
+)
+
+// load builds the index of dir, from the checkpoint on if that may be trusted.
+// A writer spills entries to disk as it goes; a reader keeps those it had to make in memory.
+func load(dir string, writable, trust bool) (*index, error) {
+	saved := readCheckpoint(dir)
+	files, err := listDays(dir)
+	if err != nil {
+		return nil, err
+	}
+	x := saved
+	err = errStale
+	if trust && saved != nil && saved.matches(files) {
+		err = x.catchUp(files, writable, true)
+	}
+	if errors.Is(err, errStale) {
+		x = newIndex(dir)
+		err = x.catchUp(files, writable, false)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if saved != nil {
+		x.raise(saved.marks())
+	}
+	floor, err := readMarks(dir)
+	if err != nil && writable {
+		return nil, err
+	}
+	x.raise(floor)
+	return x, nil
+}
+
+// catchUp indexes the lines that x does not cover yet. It merges the files by
+// seq, because a clock that steps back puts later lines in an earlier day.
+func (x *index) catchUp(files map[day]fs.FileInfo, writable, resumed bool) error {
+	var queue []*dayReader // by the seq of the next line, highest first
+	defer func() {
+		for _, r := range queue {
+			r.close()
+		}
+	}()
+	enqueue := func(r *dayReader) {
+		at, _ := slices.BinarySearchFunc(queue, r, func(a, b *dayReader) int {
+			return cmp.Or(cmp.Compare(b.line.Seq, a.line.Seq), cmp.Compare(b.day, a.day))
+		})
+		queue = slices.Insert(queue, at, r)
+	}
+	for d, info := range files {
+		if e, known := x.Days[d]; known && e.Size == info.Size() {
+			continue
+		}
+		r := &dayReader{path: d.path(x.Entries.dir), day: d, offset: x.Days[d].Size, size: info.Size()}
+		err := r.next()
+		r.close() // years of day files must not all be open at once
+		if err != nil {
+			return err
+		}
+		enqueue(r)
+	}
+
+	var losses losses
+	for len(queue) > 0 {
+		r := queue[len(queue)-1]
+		x.cover(r.day, r.offset, r.lost.lines)
+		if !r.done {
+			if resumed && r.line.Seq <= x.IndexedSeq {
+				return errStale // older lines were put back
+			}
+			if err := x.absorb(r); err != nil {
+				return err
+			}
+		}
+		losses.add(r.lost, r.done)
+		if r.done {
+			r.close()
+			queue = queue[:len(queue)-1]
+			continue
+		}
+		if err := r.next(); err != nil {
+			return err
+		}
+		if len(queue) > 1 && r.line.Seq > queue[len(queue)-2].line.Seq {
+			queue = queue[:len(queue)-1]
+			enqueue(r)
+		}
+		// If the disk is full the entries just stay in memory.
+		if writable && len(x.Entries.tail) > 0 && len(x.Entries.tail)%spillEntries == 0 && x.Entries.store() == nil {
+			x.Entries.release(x.Entries.len())
+		}
+	}
+	losses.charge(x)
+	return nil
+}
+
+const spillEntries = 1 << 14
+
+// absorb indexes the reader's line.
+func (x *index) absorb(r *dayReader) error {
+	ln := &r.line
+	seq := max(ln.Seq, x.IndexedSeq)
+	if ln.whole() {
+		ln.Run.Seq = min(ln.FirstSeq, seq)
+	} else {
+		earlier, err := x.find(ln.key())
+		switch {
+		case err == nil:
+			*ln = line{Run: earlier}
+			if err := ln.decode(r.text); err != nil {
+				return err
+			}
+		case errors.Is(err, ErrNotFound):
+			ln.Run.Seq = seq
+		default:
+			return err
+		}
+	}
+	x.note(ln)
+	x.add(ln, r.place)
+	return nil
+}
+
+// find returns a copy of a run that is indexed.
+func (x *index) find(key runKey) (Run, error) {
+	if run, settled, err := x.recall(key); settled {
+		return run, err
+	}
+	return x.view([]string{key.harness}).get(key.id)
+}
+
+// recall answers from memory, if it can.
+func (x *index) recall(key runKey) (run Run, settled bool, err error) {
+	if run, ok := x.open[key]; ok {
+		return run.clone(), true, nil
+	}
+	switch h := x.Harnesses[key.harness]; {
+	case h == nil || key.id < 1 || key.id > h.LastID:
+		return Run{}, true, ErrNotFound
+	case h.last != nil && h.last.ID == key.id:
+		return h.last.clone(), true, nil
+	}
+	return Run{}, false, nil
+}
+
+// losses is what broken lines used up.
+type losses struct {
+	lines int
+	seq   int64
+	runs  []runKey
+}
+
+// add keeps the count only of lines at the end of a file: a good line after them shows their seqs.
+func (l *losses) add(more losses, atEnd bool) {
+	if atEnd {
+		l.lines += more.lines
+	}
+	l.seq, l.runs = max(l.seq, more.seq), append(l.runs, more.runs...)
+}
+
+func (l losses) charge(x *index) {
+	x.Seq += int64(l.lines)
+	if plausible(l.seq) {
+		x.Seq = max(x.Seq, l.seq)
+	}
+	for _, run := range l.runs {
+		x.reserve(run.harness, run.id)
+	}
+}
+
+// dayReader reads the good lines of one day file, forward.
+type dayReader struct {
+	path         string
+	day          day
+	offset, size int64
+	file         *os.File
+	in           *bufio.Reader
+
+	done  bool
+	line  line
+	text  []byte
+	place place
+	lost  losses // just before this line
+}
+
+func (r *dayReader) next() error {
+	r.lost = losses{}
+	for r.offset < r.size {
+		start := r.offset
+		fits, err := r.readLine()
+		if err != nil {
+			return err
+		}
+		if len(bytes.TrimSpace(r.text)) == 0 {
+			continue
+		}
+		if r.line = (line{}); fits && r.line.decode(r.text) == nil {
+			r.place = place{r.day, start, uint16(len(r.text))}
+			return nil
+		}
+		seq, run := salvage(r.text)
+		r.lost.lines, r.lost.seq = r.lost.lines+1, max(r.lost.seq, seq)
+		if run.id > 0 {
+			r.lost.runs = append(r.lost.runs, run)
+		}
+	}
+	r.done, r.line = true, line{}
+	return nil
+}
+
+// readLine puts the next line in text, or its start if no entry could hold its length.
+func (r *dayReader) readLine() (fits bool, err error) {
+	if r.file == nil {
+		if r.file, err = os.Open(r.path); err != nil {
+			return false, err
+		}
+		rest := r.size - r.offset
+		r.in = bufio.NewReaderSize(io.NewSectionReader(r.file, r.offset, rest), int(min(rest+1, math.MaxUint16)))
+	}
+	for fits = true; ; fits = false {
+		part, err := r.in.ReadSlice('\n')
+		if r.offset += int64(len(part)); fits {
+			r.text = append(r.text[:0], part...)
+		}
+		switch {
+		case errors.Is(err, bufio.ErrBufferFull):
+		case errors.Is(err, io.EOF):
+			r.size = r.offset
+			return fits, nil
+		default:
+			return fits, err
+		}
+	}
+}
+
+func (r *dayReader) close() {
+	if r.file != nil {
+		r.file.Close()
+	}
+	r.file, r.in = nil, nil
+}
