@@ -83,18 +83,32 @@ func newLoader(path string, texts map[string]string, l paths.Layout) *loader {
 	return ld
 }
 
-func (ld *loader) loadGlobal() (*Config, error) {
-	c := ld.config
-	if ld.open(c.Path, globalFile) {
+// Declares finds the file that declares a named table, such as harness "web", also in a config that does
+// not load. It is the global file when none does.
+func Declares(global, table, name string, l paths.Layout) string {
+	ld := newLoader(global, nil, l)
+	ld.openGlobal()
+	if d, ok := ld.names[table+"."+name]; ok {
+		return d.doc.path
+	}
+	return ld.config.Path
+}
+
+func (ld *loader) openGlobal() {
+	if ld.open(ld.config.Path, globalFile) {
 		for _, path := range ld.findDropIns() {
 			ld.open(path, dropInFile)
 		}
 	}
-	c.Files = ld.files
+	ld.config.Files = ld.files
+}
+
+func (ld *loader) loadGlobal() (*Config, error) {
+	ld.openGlobal()
 	if err := ld.loadTables(); err != nil {
 		return nil, err
 	}
-	return c, nil
+	return ld.config, nil
 }
 
 func (ld *loader) read(path string) (string, error) {
