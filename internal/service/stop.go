@@ -1,0 +1,92 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/google/renameio/v2"
+
+	"harness/internal/api"
+	"harness/internal/launch"
+	"harness/internal/problem"
+	"harness/systemd"
+)
+
+// Stop has the daemon stop its harnesses, and returns when it is gone.
+func (in Instance) Stop(ctx context.Context, daemon api.Daemon, request api.ShutdownRequest) error {
+	born := birth(daemon.PID)
+	if _, err := api.Shutdown.Call(ctx, in.Client, request); err != nil && !problem.Is(err, api.CodeDaemonLost) {
+		return err
+	}
+	err := poll(ctx, "the daemon to exit", func() (bool, error) { return born == "" || birth(daemon.PID) != born, nil })
+	if err != nil || daemon.Unit == "" {
+		return err
+	}
+	conn, err := systemd.Connect(ctx)
+	if err != nil {
+		return nil // the daemon has exited, and its unit follows by itself
+	}
+	defer conn.Close()
+	return conn.Stop(ctx, daemon.Unit)
+}
+
+// birth tells a live process from a later one with its PID. It is empty for one that has exited.
+func birth(pid int) string {
+	const state, startTime = 0, 19 // fields of stat, counted after the command's name
+	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	if len(fields) <= startTime || fields[state] == "Z" {
+		return ""
+	}
+	return fields[startTime]
+}
+
+// HandOver replaces a daemon whose agents survive it, and returns when the new one answers.
+// A transient unit moves to this binary; an installed one runs the binary that it names.
+func (in Instance) HandOver(ctx context.Context, old api.Daemon) (api.Daemon, error) {
+	conn, err := systemd.Connect(ctx)
+	if err != nil {
+		return api.Daemon{}, err
+	}
+	defer conn.Close()
+	unlock, err := in.begin(ctx)
+	if err != nil {
+		return api.Daemon{}, err
+	}
+	defer unlock()
+	previous, _ := os.Readlink(in.Layout.Launcher()) // with no link there is nothing to go back to
+	if err := launch.Link(in.Layout); err != nil {
+		return api.Daemon{}, err
+	}
+	if err = conn.Restart(ctx, old.Unit); err == nil {
+		return in.awaitUnit(ctx, conn, old.Unit)
+	} else if ctx.Err() != nil {
+		return api.Daemon{}, err
+	}
+	// Stopping the unit would hang up every agent. systemd keeps trying, so give it the binary that worked.
+	if failure := recordedFailure(in.Layout); failure != nil {
+		err = failure
+	} else {
+		err = problem.New(CodeDaemonFailed, err.Error()).Fix("see why: journalctl --user -u " + old.Unit)
+	}
+	if previous != "" {
+		err = errors.Join(err, renameio.Symlink(previous, in.Layout.Launcher()))
+	}
+	return api.Daemon{}, fmt.Errorf("%w; the agents run on, and systemd keeps trying the previous binary", err)
+}
+
+// OtherBinary is the program that a daemon runs, if that is not this one.
+func OtherBinary(daemon api.Daemon) string {
+	link := "/proc/" + strconv.Itoa(daemon.PID) + "/exe"
+	theirs, theirErr := os.Stat(link)
+	ours, ourErr := os.Stat("/proc/self/exe")
+	if theirErr != nil || ourErr != nil || os.SameFile(theirs, ours) {
+		return ""
+	}
+	path, _ := os.Readlink(link) // it has just been read
+	return path
+}
