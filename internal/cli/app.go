@@ -2,12 +2,11 @@ package cli
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
 	"io"
+	"maps"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 
@@ -15,6 +14,7 @@ import (
 	"golang.org/x/term"
 
 	"harness/internal/api"
+	"harness/internal/config"
 	"harness/internal/paths"
 	"harness/internal/problem"
 	"harness/internal/ui"
@@ -63,7 +63,14 @@ func (a *app) configFile() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return filepath.Abs(cmp.Or(a.configFlag, os.Getenv("HARNESS_CONFIG"), layout.ConfigFile()))
+	return config.ConfigPath(a.globalFlags(), os.Getenv, layout), nil
+}
+
+// globalFlags are those of the daemon's settings that any verb takes, as far as they were typed.
+func (a *app) globalFlags() map[string]string {
+	typed := map[string]string{"socket": a.socketFlag, "config": a.configFlag}
+	maps.DeleteFunc(typed, func(_, value string) bool { return value == "" })
+	return typed
 }
 
 // interactive reports whether a person is at both ends.

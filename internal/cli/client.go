@@ -1,13 +1,13 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"os"
 
 	"github.com/spf13/cobra"
 
 	"harness/internal/api"
+	"harness/internal/config"
 )
 
 // client is the one place that decides which daemon a verb talks to. It does not connect yet.
@@ -27,7 +27,7 @@ func (a *app) socket() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return cmp.Or(a.socketFlag, os.Getenv("HARNESS_SOCKET"), layout.Socket), nil
+	return config.SocketPath(a.globalFlags(), os.Getenv, layout)
 }
 
 // call performs one operation.
@@ -77,8 +77,4 @@ func callStarting[In, Out any](ctx context.Context, a *app, op api.Op[In, Out], 
 		return err
 	})
 	return out, err
-}
-
-func (a *app) withDaemon(ctx context.Context, do func() error) error {
-	return do()
 }

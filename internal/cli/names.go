@@ -2,14 +2,34 @@ package cli
 
 import (
 	"context"
+	"os"
 	"strings"
 
 	"harness/internal/api"
+	"harness/internal/config"
 )
 
 // project names the project around the working directory, or is empty.
 func (a *app) project() (string, error) {
-	return "", nil
+	file, err := a.projectFile()
+	if err != nil || file == "" {
+		return "", err
+	}
+	return config.ProjectName(file)
+}
+
+func (a *app) projectFile() (string, error) {
+	global, err := a.configFile()
+	if err != nil {
+		return "", err
+	}
+	cwd, err := os.Getwd()
+	if err != nil {
+		return "", nil // a directory that was deleted is in no project
+	}
+	layout, err := a.layout()
+	file, _ := config.FindProject(cwd, layout, global)
+	return file, err
 }
 
 // qualify turns a name as typed into the daemon's. Inside a project a bare name is one of its
@@ -54,5 +74,3 @@ func (a *app) commandName(h *api.Harness) string {
 	project, _ := a.project() // the full name will do
 	return typedName(h, project)
 }
-
-func (a *app) projectFile() (string, error) { return "", nil }

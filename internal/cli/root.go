@@ -52,11 +52,14 @@ func groups(a *app) []group {
 			enqueueCommand(a),
 		}},
 		{"Configure", []*cobra.Command{
+			planCommand(a),
 			reloadCommand(a),
 			profilesCommand(a),
 			useProfileCommand(a),
 		}},
 		{"Operate", []*cobra.Command{
+			daemonCommand(a),
+			doctorCommand(a),
 			metricsCommand(a),
 		}},
 	}

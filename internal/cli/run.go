@@ -54,6 +54,8 @@ Otherwise all the words are one sh -c line. Flags for run itself come before the
 			}
 			if err := a.printTransition(api.Transition{Harness: pad.Harness}, "scratchpad"); err != nil {
 				return err
+			} else if attaching {
+				return a.attach(cmd.Context(), pad.Name, false)
 			}
 			return a.out.Line(ui.Accent.Of("  → harness attach " + pad.Name))
 		},

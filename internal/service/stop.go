@@ -17,9 +17,9 @@ import (
 )
 
 // Stop has the daemon stop its harnesses, and returns when it is gone.
-func (in Instance) Stop(ctx context.Context, daemon api.Daemon, request api.ShutdownRequest) error {
+func Stop(ctx context.Context, client *api.Client, daemon api.Daemon, request api.ShutdownRequest) error {
 	born := birth(daemon.PID)
-	if _, err := api.Shutdown.Call(ctx, in.Client, request); err != nil && !problem.Is(err, api.CodeDaemonLost) {
+	if _, err := api.Shutdown.Call(ctx, client, request); err != nil && !problem.Is(err, api.CodeDaemonLost) {
 		return err
 	}
 	err := poll(ctx, "the daemon to exit", func() (bool, error) { return born == "" || birth(daemon.PID) != born, nil })

@@ -1,0 +1,115 @@
+package doctor
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"harness/internal/api"
+)
+
+// Report is the outcome of every check that applied.
+type Report struct {
+	Checks    []api.Check
+	Settings  map[string]api.Setting
+	Telemetry map[string]api.Setting
+}
+
+// Summary counts the checks by verdict.
+type Summary struct {
+	Passed int `json:"passed"`
+	Warned int `json:"warned"`
+	Failed int `json:"failed"`
+}
+
+// Summary counts the checks by verdict.
+func (r Report) Summary() (s Summary) {
+	for _, check := range r.Checks {
+		switch check.Status {
+		case api.CheckOK:
+			s.Passed++
+		case api.CheckWarn:
+			s.Warned++
+		default:
+			s.Failed++
+		}
+	}
+	return s
+}
+
+// agentEnv is the one check that has a row for each harness.
+const agentEnv = "agent_env"
+
+// MarshalJSON keys each check by its name, in order.
+func (r Report) MarshalJSON() ([]byte, error) {
+	var o object
+	var perHarness []api.Check
+	for _, check := range r.Checks {
+		switch check.Name {
+		case agentEnv:
+			perHarness = append(perHarness, check)
+		case "harnesses":
+			put(&o, "harness", check)
+		case "telemetry":
+			put(&o, "telemetry_check", check)
+		default:
+			put(&o, check.Name, check)
+		}
+	}
+	if len(perHarness) > 0 {
+		put(&o, agentEnv, perHarness)
+	}
+	if len(r.Settings) > 0 {
+		put(&o, "settings", r.Settings)
+	}
+	if len(r.Telemetry) > 0 {
+		put(&o, "telemetry", r.Telemetry)
+	}
+	put(&o, "summary", r.Summary())
+	return slices.Concat([]byte("{"), bytes.Join(o.members, []byte(",")), []byte("}")), o.err
+}
+
+type object struct {
+	members [][]byte
+	err     error
+}
+
+func put[T any](o *object, key string, value T) {
+	member, err := json.Marshal(map[string]T{key: value})
+	if err != nil {
+		o.err = err
+		return
+	}
+	o.members = append(o.members, member[1:len(member)-1])
+}
+
+// findings gathers what one check finds. With none, the check passes.
+type findings struct{ api.Check }
+
+func (f *findings) add(status api.CheckStatus, detail, hint string) {
+	if f.Status != api.CheckError && (status != api.CheckOK || f.Status == "") {
+		f.Status = status
+	}
+	f.Detail, f.Hint = addLine(f.Detail, detail), addLine(f.Hint, hint)
+}
+
+func (f *findings) warn(detail, hint string) { f.add(api.CheckWarn, detail, hint) }
+func (f *findings) fail(detail, hint string) { f.add(api.CheckError, detail, hint) }
+
+// pass is the verdict if nothing was found.
+func (f *findings) pass(detail string) {
+	if f.Status == "" {
+		f.add(api.CheckOK, detail, "")
+	}
+}
+
+func addLine(text, line string) string {
+	switch {
+	case line == "" || strings.Contains("\n"+text+"\n", "\n"+line+"\n"):
+		return text
+	case text == "":
+		return line
+	}
+	return text + "\n" + line
+}

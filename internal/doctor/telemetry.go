@@ -1,0 +1,11 @@
+package doctor
+
+import (
+	"context"
+
+	"harness/internal/api"
+)
+
+func (p *patient) checkTelemetry(_ context.Context, f *findings) {}
+
+func (p *patient) telemetrySettings() map[string]api.Setting { return nil }
