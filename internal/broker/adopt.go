@@ -10,30 +10,37 @@ import (
 	"strings"
 	"time"
 
+	"harness/internal/paths"
 	"harness/internal/redact"
 )
 
 // checkpoint is the state of a lane at the start of its tape. It is stored as one line of JSON, then the
 // screen, then the unwritten text.
 type checkpoint struct {
-	Name, Unit  string
-	Kind        laneKind
-	Run         Run
-	Began       time.Time
-	Secrets     [][]byte // not strings, which JSON would force into UTF-8
-	Carry       redact.Carry
-	Whole       int
-	Painted     bool
-	Cols, Rows  int
-	ScreenBytes int
+	Name, Unit, Owner string
+	Kind              laneKind
+	Run               Run
+	Began             time.Time
+	Secrets           [][]byte // not strings, which JSON would force into UTF-8
+	Carry             redact.Carry
+	Whole             int
+	Painted           bool
+	Cols, Rows        int
+	ScreenBytes       int
+	History           []byte `json:",omitempty"`
 }
 
 // checkpoint saves the lane's state and rewinds its tape.
-func (l *lane) checkpoint() {
+func (l *lane) checkpoint() { l.checkpointWith(nil) }
+
+// maxHandedHistory is how much scrollback a handover keeps. It is too big for every checkpoint.
+const maxHandedHistory = 256 << 10
+
+func (l *lane) checkpointWith(history []byte) {
 	s := l.session
 	c := checkpoint{
-		Name: s.name, Unit: s.unitName(), Kind: l.kind, Run: s.run.Run, Began: s.run.began,
-		Carry: l.lines.carry, Whole: l.lines.whole, Painted: s.painted,
+		Name: s.name, Owner: s.owner, Unit: s.unitName(), Kind: l.kind, Run: s.run.Run, Began: s.run.began,
+		Carry: l.lines.carry, Whole: l.lines.whole, Painted: s.painted, History: history,
 	}
 	for _, secret := range s.secrets {
 		c.Secrets = append(c.Secrets, []byte(secret))
@@ -51,7 +58,7 @@ func (l *lane) checkpoint() {
 }
 
 // Adopt resumes the runs that an earlier daemon left in the fd store, and deletes their entries from files.
-// It must come before any other use of the Broker.
+// It also compresses the finished runs' files that the daemon left plain. It must come before any other use of the Broker.
 func (b *Broker) Adopt(files map[string]*os.File) {
 	var sessions []*Session
 	for _, name := range slices.Sorted(maps.Keys(files)) {
@@ -77,9 +84,14 @@ func (b *Broker) Adopt(files map[string]*os.File) {
 		}
 	}
 	// New lines wait until now, when every interrupted write has been completed.
+	var live []string
 	for _, s := range sessions {
+		live = append(live, s.run.RunLog, s.run.Stream)
 		s.resume()
 	}
+	b.archiver.SweepRuns(b.Layout.RunDir(""), func(path string) bool {
+		return (strings.HasSuffix(path, string(paths.RunLog)) || strings.HasSuffix(path, string(paths.RunStream))) && !slices.Contains(live, path)
+	})
 }
 
 func (b *Broker) adoptLane(tapeFile, sourceFile *os.File) (*Session, error) {
@@ -97,7 +109,7 @@ func (b *Broker) adoptLane(tapeFile, sourceFile *os.File) (*Session, error) {
 		t.close()
 		return nil, err
 	}
-	s := b.Session(c.Name, c.Unit)
+	s := b.Transient(c.Name, c.Unit, c.Owner)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, secret := range c.Secrets {
@@ -107,13 +119,21 @@ func (b *Broker) adoptLane(tapeFile, sourceFile *os.File) (*Session, error) {
 		s.setRun(c.Run, c.Began)
 	}
 	if c.Kind == terminalLane {
-		s.setScreen(c.Cols, c.Rows, rest[:c.ScreenBytes])
+		s.setScreen(c.Cols, c.Rows, append(scrollOff(c.History, c.Rows), rest[:c.ScreenBytes]...))
 		s.painted = c.Painted
 	}
 	l := s.addLane(c.Kind, src, t)
 	l.lines.text, l.lines.whole, l.lines.carry = bytes.Clone(rest[c.ScreenBytes:]), c.Whole, c.Carry
 	l.replay()
 	return s, nil
+}
+
+// scrollOff returns the output that leaves a screen blank, with these rows as its history.
+func scrollOff(history []byte, rows int) []byte {
+	if len(history) == 0 {
+		return nil
+	}
+	return slices.Concat(bytes.ReplaceAll(history, []byte("\n"), []byte("\r\n")), bytes.Repeat([]byte("\n"), rows-1), []byte("\x1b[H"))
 }
 
 // replay brings the lane to where the last daemon was, and completes the write that it died in.

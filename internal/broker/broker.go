@@ -50,13 +50,19 @@ func New(o Options) *Broker {
 
 // Session returns the session of a harness, creating it if need be. unit names its service in the
 // journal; "" leaves that as it is.
-func (b *Broker) Session(name, unit string) *Session {
+func (b *Broker) Session(name, unit string) *Session { return b.Transient(name, unit, "") }
+
+// Transient is Session for one on-demand run of the harness owner. It writes only that run's own files,
+// and the journal under the owner's name.
+func (b *Broker) Transient(name, unit, owner string) *Session {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	s := b.sessions[name]
 	if s == nil {
-		s = &Session{broker: b, name: name, closed: b.closed, sending: make(chan struct{}, 1)}
-		s.log = logs.Writer{Path: b.Layout.Log(name), Archiver: b.archiver}
+		s = &Session{broker: b, name: name, owner: owner, closed: b.closed, sending: make(chan struct{}, 1)}
+		if owner == "" {
+			s.log = logs.Writer{Path: b.Layout.Log(name), Archiver: b.archiver}
+		}
 		b.sessions[name] = s
 	}
 	if unit != "" {

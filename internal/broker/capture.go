@@ -83,8 +83,16 @@ func (s *Session) needScreen() *screen.Screen {
 
 func (s *Session) setScreen(cols, rows int, content []byte) {
 	s.screen = screen.New(cols, rows, noHooks)
-	_, _ = s.screen.Write(content)
 	s.screen.KeepHistory(s.broker.ScrollbackBytes, s.broker.ScrollbackLines)
+	_, _ = s.screen.Write(content)
+}
+
+// history is the rows that scrolled off, each ending in a newline.
+func (s *Session) history() (rows []byte) {
+	for _, row := range s.screen.History() {
+		rows = append(append(rows, row...), '\n')
+	}
+	return rows
 }
 
 // savedScreen is the last screen of a finished run, masked, as the next daemon finds it.

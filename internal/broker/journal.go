@@ -100,7 +100,7 @@ func (s *Session) unitName() string {
 }
 
 func (s *Session) journalEntry(message string, priority systemd.Priority) {
-	e := entry{message: message, priority: priority, name: s.name, unit: s.unitName()}
+	e := entry{message: message, priority: priority, name: s.harness(), unit: s.unitName()}
 	if s.run != nil {
 		e.run = s.run.ID
 	}
@@ -146,6 +146,6 @@ func (s *Session) leaveOut(lines int) {
 func (s *Session) journalLeftOut() {
 	if n := s.budget.leftOut; n > 0 {
 		s.budget.leftOut = 0
-		s.journalEntry(fmt.Sprintf("%d lines were left out of the journal; `harness logs %s` has them", n, s.name), systemd.PriorityWarning)
+		s.journalEntry(fmt.Sprintf("%d lines were left out of the journal; `harness logs %s` has them", n, s.harness()), systemd.PriorityWarning)
 	}
 }

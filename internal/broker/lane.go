@@ -54,10 +54,10 @@ type lane struct {
 
 func (s *Session) addLane(kind laneKind, src source, t *tape) *lane {
 	run := s.run
-	l := &lane{session: s, kind: kind, source: src, tape: t, targets: []*logs.Writer{&s.log}}
+	l := &lane{session: s, kind: kind, source: src, tape: t, targets: s.ownLog()}
 	l.lines = lineBuffer{kind: kind, masker: s.masker}
 	if l.streamed() {
-		l.targets[0] = &run.stream
+		l.targets = []*logs.Writer{&run.stream}
 	} else if run.RunLog != "" {
 		l.targets = append(l.targets, &run.log)
 	}

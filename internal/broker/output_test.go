@@ -18,6 +18,7 @@ import (
 
 	"harness/internal/api"
 	"harness/internal/logs"
+	"harness/internal/paths"
 	"harness/internal/problem"
 	"harness/systemd"
 )
@@ -102,6 +103,24 @@ func TestPipedRun(t *testing.T) {
 	b.Seal(run.RunLog, dir+"/missing")
 	eventually(t, "the plain file goes", func() bool { _, err := os.Stat(run.RunLog); return err != nil })
 	same(t, "the sealed log", logged(t, run.RunLog), stored(t, b.Layout.Log("a")))
+}
+
+func TestTransientSessionHasNoLogOfItsOwn(t *testing.T) {
+	b := newBroker(t, Options{})
+	s, runLog := b.Transient("a:1", "", "a"), b.Layout.Run("a", 1, paths.RunLog)
+	s.SetSize(132, 43)
+	g := beginGuest(t, s, Run{RunLog: runLog})
+	g.print(g.size())
+	s.End()
+	s.Note("only for the journal")
+	same(t, "the run's log", stored(t, runLog), "132x43\n")
+	if files, _ := filepath.Glob(b.Layout.State + "/logs/*"); len(files) > 0 {
+		t.Errorf("it wrote %v", files)
+	}
+
+	check(t, os.Chtimes(runLog, time.Time{}, time.Now().Add(-time.Hour)))
+	newBroker(t, Options{Layout: b.Layout, Compress: true}).Adopt(nil)
+	eventually(t, "the next daemon seals it", func() bool { _, err := os.Stat(runLog + ".zst"); return err == nil })
 }
 
 func TestEndlessOutputKeepsMemoryFlat(t *testing.T) {

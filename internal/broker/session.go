@@ -22,6 +22,7 @@ const (
 type Session struct {
 	broker  *Broker
 	name    string
+	owner   string // of a transient session, which has no log
 	unit    atomic.Pointer[string]
 	input   atomic.Pointer[input] // of the live terminal; typing never waits for mu
 	sending chan struct{}         // held for one Send
@@ -65,7 +66,7 @@ func (s *Session) NoteRun(runLog, text string) {
 	s.flush()
 	now := time.Now()
 	text = s.masker.String(logs.Clean(text))
-	targets := []*logs.Writer{&s.log}
+	targets := s.ownLog()
 	if s.run != nil && s.run.RunLog == runLog && runLog != "" {
 		targets = append(targets, &s.run.log)
 	} else if runLog != "" {
@@ -90,6 +91,16 @@ func (s *Session) NoteRun(runLog, text string) {
 		s.log.Close()
 	}
 }
+
+func (s *Session) ownLog() []*logs.Writer {
+	if s.owner != "" {
+		return nil
+	}
+	return []*logs.Writer{&s.log}
+}
+
+// harness is the name that users know the session by.
+func (s *Session) harness() string { return cmp.Or(s.owner, s.name) }
 
 // flush writes the whole lines that the run's lanes hold.
 func (s *Session) flush() {
@@ -136,6 +147,9 @@ func (s *Session) shut(reason string) {
 	defer s.life.Unlock()
 	s.mu.Lock()
 	s.flush()
+	if l := s.run.terminal(); l != nil {
+		l.checkpointWith(lastLines(s.history(), maxHandedHistory))
+	}
 	s.closed = true
 	run := s.detach()
 	for _, v := range s.viewers {

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"harness/internal/api"
@@ -18,7 +19,21 @@ func (s *Session) fit() bool {
 			cols, rows, counted = min(cols, max(v.Cols, 2)), min(rows, v.Rows), true
 		}
 	}
-	if nowCols, nowRows := s.screen.Size(); !counted || s.closed || cols == nowCols && rows == nowRows {
+	return counted && s.resize(cols, rows)
+}
+
+// SetSize sizes the screen for the next run, unless a viewer decides that or either side is 0.
+func (s *Session) SetSize(cols, rows int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if cols > 0 && rows > 0 && !slices.ContainsFunc(s.viewers, (*viewer).counts) {
+		s.needScreen()
+		s.resize(cols, rows)
+	}
+}
+
+func (s *Session) resize(cols, rows int) (changed bool) {
+	if nowCols, nowRows := s.screen.Size(); s.closed || cols == nowCols && rows == nowRows {
 		return false
 	}
 	s.flush()

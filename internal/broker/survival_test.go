@@ -2,6 +2,7 @@ package broker
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -41,7 +42,7 @@ func playDaemon(role, dir string) {
 	os.Setenv("LISTEN_PID", strconv.Itoa(os.Getpid()))
 	os.Setenv("SYSTEMD_EXEC_PID", strconv.Itoa(os.Getpid()))
 	store := systemd.NewFDStore()
-	b := New(Options{Layout: layoutIn(dir), Store: store})
+	b := New(Options{Layout: layoutIn(dir), Store: store, ScrollbackBytes: 1 << 20, ScrollbackLines: 1000})
 	fmt.Println("adopting")
 	b.Adopt(store.Inherited())
 	s := b.Session("a", "")
@@ -55,6 +56,14 @@ func playDaemon(role, dir string) {
 		s.End()
 	}
 	capture, _ := s.Capture()
+	if role == "history" {
+		s.mu.Lock()
+		capture.Text = string(s.history()) + capture.Text
+		s.mu.Unlock()
+	}
+	if role == "handover" {
+		_ = s.WaitText(context.Background(), regexp.MustCompile("the end"))
+	}
 	_ = json.NewEncoder(os.Stdout).Encode(capture)
 	_, _ = io.Copy(io.Discard, os.Stdin)
 	b.Handover()
@@ -244,4 +253,16 @@ func TestFullScreenProgramSurvives(t *testing.T) {
 	text, _, err := logs.Tail(m.dir+"/1.log", logs.Query{})
 	check(t, err)
 	same(t, "the log", text, "shell\n")
+}
+
+func TestHandoverKeepsScrollback(t *testing.T) {
+	m := newManager(t)
+	m.run("terminal", -1)
+	text := numbered(0, 100) + "the end"
+	_, err := m.take("guest-out").WriteString(text)
+	check(t, err)
+	m.run("handover", -1)
+	for range 2 {
+		same(t, "history and screen", m.run("history", -1).Text, text)
+	}
 }

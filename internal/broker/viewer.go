@@ -175,11 +175,7 @@ func (s *Session) collect(v *viewer, extra []byte) []byte {
 		out = api.AppendFrame(out, api.FrameLines, logs.Note(time.Now(), "this viewer fell behind and missed lines; the log has them"))
 	}
 	if v.wantHistory {
-		var history []byte
-		for _, row := range s.screen.History() {
-			history = append(append(history, row...), '\n')
-		}
-		out = api.AppendFrame(out, api.FrameHistory, lastLines(history, api.MaxFrameBytes))
+		out = api.AppendFrame(out, api.FrameHistory, lastLines(s.history(), api.MaxFrameBytes))
 	}
 	out = append(out, extra...)
 	v.begun, v.queued, v.stale, v.missedLines, v.wantHistory = nil, extra[:0], false, false, false

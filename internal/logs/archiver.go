@@ -4,11 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"sync"
+	"syscall"
 	"time"
+
+	"github.com/google/renameio/v2"
 )
 
 // calm is how long a log must go without rotating before its rotated files are compressed.
@@ -68,6 +72,23 @@ func (a *Archiver) Sweep(dir string) {
 			}
 			return a.ctx.Err()
 		})
+	})
+}
+
+// SweepRuns seals the files under dir that finished accepts and that nothing has written from now on.
+func (a *Archiver) SweepRuns(dir string, finished func(path string) bool) {
+	before := time.Now().Add(-time.Second)
+	a.spawn(func() {
+		var leftovers []string
+		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && entry.Type().IsRegular() && finished(path) {
+				if info, err := entry.Info(); err == nil && info.ModTime().Before(before) {
+					leftovers = append(leftovers, path)
+				}
+			}
+			return a.ctx.Err()
+		})
+		a.Seal(leftovers...)
 	})
 }
 
@@ -138,6 +159,9 @@ func pack(ctx context.Context, path string) error {
 	if err := os.Chtimes(target.Name(), time.Time{}, before.ModTime()); err != nil {
 		return err
 	}
+	if syscall.Flock(int(source.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == syscall.EWOULDBLOCK { //nolint:errorlint // a bare errno
+		return nil // a Writer has it open
+	}
 	if after, err := os.Stat(path); err != nil || after.Size() != before.Size() {
 		return err // pruned or written meanwhile: the copy is of no use
 	}
@@ -145,4 +169,49 @@ func pack(ctx context.Context, path string) error {
 		return err
 	}
 	return os.Remove(path)
+}
+
+// openForAppend opens a file and keeps pack off it. A file that was sealed is made plain again first,
+// since readers prefer the plain form and would lose sight of what the sealed one holds.
+func openForAppend(path string) (*os.File, fs.FileInfo, error) {
+	for {
+		if err := unpack(path); err != nil {
+			return nil, nil, err
+		}
+		file, err := create(path, os.O_WRONLY|os.O_APPEND)
+		if err != nil {
+			return nil, nil, err
+		}
+		_ = syscall.Flock(int(file.Fd()), syscall.LOCK_SH) // where there are no locks, pack still compares sizes
+		info, err := file.Stat()
+		if err == nil && info.Sys().(*syscall.Stat_t).Nlink > 0 {
+			return file, info, nil
+		}
+		if _ = file.Close(); err != nil {
+			return nil, nil, err
+		}
+	}
+}
+
+func unpack(path string) error {
+	if !exists(path+zstdSuffix) || exists(path) {
+		return nil
+	}
+	source, err := Open(path)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(0o600))
+	if err != nil {
+		return err
+	}
+	defer target.Cleanup() //nolint:errcheck // only a temporary file is at stake
+	if _, err := io.Copy(target, source); err != nil {
+		return err
+	}
+	if err := target.CloseAtomicallyReplace(); err != nil {
+		return err
+	}
+	return os.Remove(path + zstdSuffix)
 }

@@ -198,6 +198,19 @@ func TestFinishCompletesAnyPartOfAWrite(t *testing.T) {
 	}
 }
 
+func TestSealingLosesNoLaterWrite(t *testing.T) {
+	w := &Writer{Path: filepath.Join(t.TempDir(), "1.log")}
+	for _, line := range []string{"one\n", "two\n"} {
+		write(t, w, time.Now(), line)
+		must(t, pack(t.Context(), w.Path), nil)
+		must(t, exists(w.Path+zstdSuffix), false)
+		w.Close()
+		must(t, pack(t.Context(), w.Path), nil)
+		must(t, exists(w.Path), false)
+	}
+	must(t, tailOf(t, w.Path, Query{}), "one\ntwo\n")
+}
+
 func TestClean(t *testing.T) {
 	must(t, Clean("a\x1b[1;31mb\x1b]52;c;eA==\x1b\\c\x1b(0d\r\x08\u009b\u202e\xff\t世\x1bPnever closed\nnext\x1b"), "abcd\ufffd\t世\nnext")
 }

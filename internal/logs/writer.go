@@ -1,7 +1,6 @@
 package logs
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"syscall"
@@ -112,13 +111,9 @@ func (w *Writer) refresh() error {
 		}
 		w.Close()
 	}
-	file, err := create(w.Path, os.O_WRONLY|os.O_APPEND)
+	file, info, err := openForAppend(w.Path)
 	if err != nil {
 		return err
-	}
-	info, err := file.Stat()
-	if err != nil {
-		return errors.Join(err, file.Close())
 	}
 	w.file, w.size, w.marks = file, info.Size(), 0
 	if w.Raw {

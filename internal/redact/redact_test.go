@@ -103,6 +103,12 @@ func TestScreenSeesThroughWrapsAndStyles(t *testing.T) {
 	}
 }
 
+func TestScreenMasksAKeyWhoseStartHasScrolledOff(t *testing.T) {
+	if got := testMasker().Screen(key[len(begin)+1:], 80); got != strings.Repeat(Mask+"\n", 3)+end+"\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestCutNeverSplitsASecret(t *testing.T) {
 	m := testMasker()
 	for _, secret := range []string{"correct horse", "password=" + filler, "ghp_" + filler} {

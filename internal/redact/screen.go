@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"bytes"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -12,7 +13,11 @@ func (m *Masker) Screen(rows string, cols int) string {
 	var found []span
 	for _, joinAt := range [...]int{0, cols} {
 		plain, origin := flatten(rows, joinAt)
-		for _, s := range m.find(plain, new(Carry)) {
+		var carry Carry
+		if at := bytes.Index(plain, []byte("PRIVATE KEY")); at >= 0 && bytes.Contains(plain[max(at-32, 0):at], []byte("-----END")) {
+			carry = afterHeader // the key's first line has scrolled off
+		}
+		for _, s := range m.find(plain, &carry) {
 			for _, at := range origin[s.start:s.end] {
 				found = append(found, span{at, at + 1})
 			}
