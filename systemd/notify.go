@@ -59,6 +59,11 @@ func Ready() error { return notify(daemon.SdNotifyReady) }
 // Stopping says that the service is on its way down. Do not send it for a hand-over.
 func Stopping() error { return notify(daemon.SdNotifyStopping) }
 
+// ExtendTimeout gives the step that the caller is part of at least d more.
+func ExtendTimeout(d time.Duration) error {
+	return notify("EXTEND_TIMEOUT_USEC=" + strconv.FormatInt(d.Microseconds(), 10))
+}
+
 // KeepAlive feeds the watchdog until ctx ends. With no watchdog it returns at once.
 func KeepAlive(ctx context.Context) {
 	period := takeSupervisor().watchdog / 2

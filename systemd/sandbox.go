@@ -67,7 +67,7 @@ func (s *Sandbox) Hidden() []string {
 }
 
 func (s *Sandbox) mounts() mounts {
-	var m mounts
+	m := mounts{readOnly: []string{"/run"}} // which ProtectSystem= leaves alone
 	shown, hidden := s.Shown(), s.Hidden()
 	for _, path := range hidden {
 		if slices.ContainsFunc(shown, func(p string) bool { return p != path && Within(p, path) }) {
@@ -93,6 +93,7 @@ func (s *Sandbox) mounts() mounts {
 	}
 	for _, b := range s.Bind {
 		m.boundReadOnly = append(m.boundReadOnly, bindMount{b.Source, b.Target, false, syscall.MS_REC})
+		m.readOnly = append(m.readOnly, "-"+b.Source) // the file itself may lie in a writable directory
 	}
 	return m
 }

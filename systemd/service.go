@@ -70,7 +70,7 @@ func (s Service) settings() settings {
 	}
 	all = append(all, word("Type", "notify"), command("ExecStart", s.ExecStart))
 	if len(s.ExecStopPost) > 0 {
-		all = append(all, command("ExecStopPost", s.ExecStopPost))
+		all = append(all, command("ExecStopPost", s.ExecStopPost), word("NotifyAccess", "exec")) // so that it may ask for time
 	}
 	if s.Slice != "" {
 		all = append(all, word("Slice", s.Slice))
@@ -87,7 +87,7 @@ func (s Service) settings() settings {
 		all = append(all, number("FileDescriptorStoreMax", s.FDStoreMax))
 	}
 	if s.OpenFiles > 0 {
-		all = append(all, number("LimitNOFILE", s.OpenFiles), number("LimitNOFILESoft", s.OpenFiles))
+		all = append(all, number("LimitNOFILE", s.OpenFiles)) // the soft limit too
 	}
 	if s.RestartSignal != 0 {
 		all = append(all, number("RestartKillSignal", int32(s.RestartSignal)))

@@ -21,7 +21,7 @@ func (t Translator) sandbox(id string, h *config.Harness) *systemd.Sandbox {
 	s := &systemd.Sandbox{
 		Create:    []string{l.UnitDir(id)},
 		Write:     slices.Concat([]string{l.UnitDir(id)}, h.Sandbox.Write),
-		Read:      []string{l.LaunchDir(), home(".config/systemd"), home(".local/share/systemd")},
+		Read:      []string{l.LaunchDir()},
 		Bind:      []systemd.Bind{{Source: l.Launcher(), Target: t.sandboxedLauncher()}},
 		NoNetwork: !h.Sandbox.Network,
 	}
@@ -34,8 +34,7 @@ func (t Translator) sandbox(id string, h *config.Harness) *systemd.Sandbox {
 
 	workdir := h.Workdir
 	if h.WorkdirTemplated {
-		fixed, _, _ := strings.Cut(workdir, "{{")
-		workdir = filepath.Dir(fixed)
+		workdir = h.WorkdirRoot()
 	}
 	// A program that can write the home directory can leave by ~/.profile, so only `write` opens that.
 	if systemd.Within(l.Home, workdir) {
@@ -51,6 +50,11 @@ func (t Translator) sandbox(id string, h *config.Harness) *systemd.Sandbox {
 			if !strings.Contains(strings.TrimPrefix(filepath.Base(path), "."), ".") { // not a file such as ~/.claude.json
 				s.Create = append(s.Create, path)
 			}
+		}
+	}
+	for _, units := range []string{home(".config/systemd"), home(".local/share/systemd")} {
+		if slices.ContainsFunc(s.Write, func(dir string) bool { return dir != "" && systemd.Within(units, dir) }) {
+			s.Read = append(s.Read, units)
 		}
 	}
 	s.Read = append(s.Read, h.PackageDir, h.SystemPromptFile, h.MCPConfig)

@@ -10,6 +10,9 @@ import (
 	"harness/systemd"
 )
 
+// minStopTimeout lets ExecStopPost, which has the same timeout, live long enough to ask for more.
+const minStopTimeout = 500 * time.Millisecond
+
 // Service is the pinned unit of a harness. Its launch id is paths.ID(h.Name).
 func (t Translator) Service(h *config.Harness) systemd.Service {
 	s := t.OnDemand(h.Name, h)
@@ -43,7 +46,7 @@ func (t Translator) OnDemand(name string, h *config.Harness) systemd.Service {
 		// For the helpers alone, which then start few threads under tasks_max. The daemon sends the program's own.
 		Environment: []string{"GOMAXPROCS=1"},
 		Restart:     systemd.RestartNo,
-		StopTimeout: h.StopGrace,
+		StopTimeout: max(h.StopGrace, minStopTimeout),
 		Limits:      Limits(h.Limits),
 	}
 	if h.Sandbox != nil {

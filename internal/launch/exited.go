@@ -19,6 +19,7 @@ const handlerPatience = 5 * time.Second
 
 // exited is ExecStopPost. It always succeeds, since its failure would count as the program's.
 func (h helper) exited() int {
+	_ = systemd.ExtendTimeout(h.exitPatience + 3*handlerPatience) // or else we have the program's stop_grace
 	exit := h.observeExit()
 	h.save(exit)
 	if !h.tellDaemon() && os.Getenv(systemd.EmbeddedCPU) == "" && askManager(&exit) {

@@ -192,11 +192,6 @@ func (r *Request) Grant(p Program) error {
 	if p.Path == "" {
 		p.Path = p.Argv[0]
 	}
-	body, err := json.Marshal(grant{version, []byte(p.Path), convert[[]byte](p.Argv),
-		convert[[]byte](programEnv(p.Env, r.Invocation)), []byte(p.Dir), p.Terminal, p.Verify})
-	if err != nil {
-		return fmt.Errorf("encode the grant: %w", err)
-	}
 	var fds []int
 	for _, f := range p.Stdio {
 		raw, err := f.SyscallConn()
@@ -206,6 +201,15 @@ func (r *Request) Grant(p Program) error {
 		if err != nil {
 			return fmt.Errorf("pass the program's stdio: %w", err)
 		}
+	}
+	return r.send(grant{version, []byte(p.Path), convert[[]byte](p.Argv),
+		convert[[]byte](programEnv(p.Env, r.Invocation)), []byte(p.Dir), p.Terminal, p.Verify}, fds)
+}
+
+func (r *Request) send(g grant, fds []int) error {
+	body, err := json.Marshal(g)
+	if err != nil {
+		return fmt.Errorf("encode the grant: %w", err)
 	}
 	if _, _, err = r.conn.WriteMsgUnix([]byte{signalGrant}, unix.UnixRights(fds...), nil); err == nil {
 		_, err = r.conn.Write(body)

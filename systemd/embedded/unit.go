@@ -21,6 +21,8 @@ const (
 
 	// minRestartDelay keeps a program that dies at once from taking a whole CPU.
 	minRestartDelay = 20 * time.Millisecond
+	// minStopPost stands in for the extension that ExecStopPost can ask of systemd.
+	minStopPost = 20 * time.Second
 )
 
 // unit is guarded by Manager.mu. While it is not down, one goroutine runs it.
@@ -172,7 +174,7 @@ func (m *Manager) invoke(u *unit) syscall.WaitStatus {
 		m.unlocked(func() {
 			select {
 			case <-post.exited:
-			case <-time.After(s.StopGrace()):
+			case <-time.After(max(s.StopGrace(), minStopPost)):
 			}
 			post.terminate(s.StopGrace())
 		})
