@@ -176,8 +176,9 @@ type Scratchpad struct {
 
 // TriggerRequest runs a job now, with the contents of an event file if there is one.
 type TriggerRequest struct {
-	Name  string          `json:"name"`
-	Event json.RawMessage `json:"event,omitempty"`
+	Name       string          `json:"name"`
+	Event      json.RawMessage `json:"event,omitempty"`
+	OverBudget bool            `json:"over_budget,omitempty"`
 }
 
 // Decision is what became of a firing.

@@ -21,15 +21,16 @@ const MaxRequestBytes = 64 << 20
 
 // Server routes operations to their handlers.
 type Server struct {
-	mux  *http.ServeMux
-	http *http.Server
-	stop context.CancelCauseFunc
+	mux      *http.ServeMux
+	http     *http.Server
+	stop     context.CancelCauseFunc
+	confined func(Peer) bool
 }
 
-// NewServer returns a server with no operations.
-func NewServer() *Server {
+// NewServer returns a server with no operations. It refuses every peer for which confined, if not nil, is true.
+func NewServer(confined func(Peer) bool) *Server {
 	base, stop := context.WithCancelCause(context.Background())
-	s := &Server{mux: http.NewServeMux(), stop: stop}
+	s := &Server{mux: http.NewServeMux(), stop: stop, confined: confined}
 	s.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		refuse(w, problem.Newf(CodeUnknownOp, "this daemon has no operation %q", r.URL.Path).Fix("upgrade it: harness daemon restart"))
 	})
@@ -57,6 +58,8 @@ func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
 	switch proto := r.Header.Get(protoHeader); {
 	case PeerOf(r.Context()).UID != os.Getuid():
 		refuse(w, problem.New(CodePermission, "this daemon belongs to another user").Fix("run harness as that user"))
+	case s.confined != nil && s.confined(PeerOf(r.Context())):
+		refuse(w, problem.New(CodePermission, "a sandboxed harness cannot use harness verbs"))
 	case proto != "" && !strings.HasPrefix(proto, major+"."):
 		refuse(w, problem.Newf(CodeVersionMismatch, "the daemon speaks protocol %s, this client %s", ProtoVersion, proto).
 			Fix("run the same version on both sides: systemctl --user restart harness"))

@@ -1,0 +1,135 @@
+package reconcile
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"harness/internal/agent"
+	"harness/internal/config"
+	"harness/internal/paths"
+)
+
+const (
+	maxPark = 8 * 24 * time.Hour
+	// releaseGap spaces the starts of harnesses that one park held.
+	releaseGap       = 5 * time.Second
+	ruleLoginExpired = "login_expired"
+)
+
+// park keeps the users of one account down. It holds no text of the error.
+type park struct {
+	Since   time.Time `json:"since"`
+	Until   time.Time `json:"until"`
+	Rule    string    `json:"rule"`
+	Streak  int       `json:"streak,omitempty"`  // parks in a row with no successful call between
+	Members []string  `json:"members,omitempty"` // in the order of their release
+}
+
+func (p park) why() string {
+	if p.Rule == ruleLoginExpired {
+		return "its login has expired"
+	}
+	return "it is parked at a usage limit (" + p.Rule + ")"
+}
+
+// quotaAccount names those who share a usage limit.
+func quotaAccount(def *config.Harness) string {
+	if def.QuotaGroup != "" {
+		return "group:" + def.QuotaGroup
+	}
+	return "harness:" + def.Name
+}
+
+// loginAccount names those who share a login: a group, or else the agents of one kind with the same variables.
+func loginAccount(def *config.Harness) string {
+	if def.QuotaGroup != "" || def.Agent() == "" {
+		return quotaAccount(def)
+	}
+	return "login:" + def.Adapter.Name + ":" + paths.ID(strings.Join(append(environment(def.Env).list(), def.EnvFiles...), "\x00"))
+}
+
+// parkOf is the park that holds a member longest, and when it lets that member go.
+func (f *Fleet) parkOf(m *member, now time.Time) (longest park, release time.Time) {
+	if len(f.parks) == 0 {
+		return longest, release
+	}
+	for _, account := range []string{quotaAccount(m.def), loginAccount(m.def)} {
+		if p := f.parks[account]; p != nil {
+			at := p.Until.Add(time.Duration(max(0, slices.Index(p.Members, m.name))) * releaseGap)
+			if at.After(now) && at.After(release) {
+				longest, release = *p, at
+			}
+		}
+	}
+	return longest, release
+}
+
+func (f *Fleet) parkForQuota(m *member, limit agent.Limit, now time.Time) {
+	if p, begun := f.beginPark(m, quotaAccount, limit.Rule, limit.Until, now); begun {
+		f.noticeParked(m, config.NotifyParked, p, "")
+	}
+}
+
+// parkForLogin tries again after quota_backoff. Only the first park of a streak is announced.
+func (f *Fleet) parkForLogin(m *member, now time.Time) {
+	if p, begun := f.beginPark(m, loginAccount, ruleLoginExpired, time.Time{}, now); begun && p.Streak == 1 {
+		f.noticeParked(m, config.NotifyLoginExpired, p, "log in again, then: harness start "+m.owner())
+	}
+}
+
+func (f *Fleet) beginPark(m *member, accountOf func(*config.Harness) string, rule string, reset, now time.Time) (park, bool) {
+	account := accountOf(m.def)
+	last := cmp.Or(f.parks[account], &park{})
+	if now.Before(last.Until) {
+		return *last, false
+	}
+	p := &park{Since: now, Rule: rule, Streak: last.Streak + 1, Until: earliest(reset, now.Add(maxPark))}
+	if !reset.After(now) {
+		p.Until = now.Add(min(m.def.QuotaBackoff<<min(last.Streak, 12), m.def.QuotaBackoffMax))
+	}
+	for _, other := range f.listed() {
+		if accountOf(other.def) == account {
+			p.Members = append(p.Members, other.name)
+			f.nudge(other)
+		}
+	}
+	f.parks[account] = p
+	f.markUnsaved()
+	f.nudge(m)
+	m.note(p.why() + ", until " + p.Until.Local().Format(time.DateTime))
+	return *p, true
+}
+
+// liftPark ends a member's parks now. It goes first, and the others follow at intervals.
+func (f *Fleet) liftPark(m *member, now time.Time) {
+	for _, account := range []string{quotaAccount(m.def), loginAccount(m.def)} {
+		if p := f.parks[account]; p != nil {
+			p.Until = earliest(p.Until, now)
+			p.Members = slices.Insert(slices.DeleteFunc(p.Members, func(name string) bool { return name == m.name }), 0, m.name)
+		}
+	}
+	f.markUnsaved()
+	f.nudgeAll()
+}
+
+// endParkStreak makes the next park a first one again, once a call has got through.
+func (f *Fleet) endParkStreak(m *member, call time.Time) {
+	for _, account := range []string{quotaAccount(m.def), loginAccount(m.def)} {
+		if p := f.parks[account]; p != nil && p.Streak > 0 && call.After(p.Since) {
+			p.Streak = 0
+			f.markUnsaved()
+		}
+	}
+}
+
+// holdForModel keeps a harness down, after another model than its pin answered, until it is started by hand.
+func (f *Fleet) holdForModel(m *member) {
+	if owner := f.members[m.owner()]; owner != nil && !owner.saved.ModelHold {
+		owner.saved.ModelHold = true
+		f.markUnsaved()
+		f.nudge(owner)
+		f.noticeFailed(m, "held: another model than its model_pin answered")
+	}
+}

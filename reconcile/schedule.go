@@ -1,0 +1,116 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"harness/ledger"
+	"harness/systemd"
+)
+
+const (
+	// timerGrace is how long a timer has to announce its window before the daemon's own alarm does.
+	timerGrace     = 2 * time.Second
+	reasonDisarmed = "disarmed"
+	publishTimeout = 10 * time.Minute
+)
+
+// mark is the last window of a schedule that has been decided, or when the schedule was first seen.
+type mark struct {
+	Schedule string    `json:"schedule"`
+	At       time.Time `json:"at"`
+}
+
+// reviewSchedule decides every window that has come since the mark. The mark only moves forward,
+// so a clock that steps back repeats nothing.
+func (f *Fleet) reviewSchedule(m *member, now time.Time) {
+	cron := m.def.Schedule
+	if cron == nil {
+		return
+	}
+	if m.saved.Mark.Schedule != cron.String() {
+		m.saved.Mark, m.nextRun = mark{cron.String(), now.Truncate(time.Second)}, time.Time{}
+		f.markUnsaved()
+	}
+	if m.nextRun.IsZero() || !now.Before(m.nextRun) {
+		if late, current := dueWindows(cron, m.saved.Mark.At, now); late.Count > 0 || !current.IsZero() {
+			f.decideWindows(m, late, current, now)
+			m.saved.Mark.At = latest(late.Last, current)
+			f.markUnsaved()
+		}
+		m.nextRun = cron.Next(m.saved.Mark.At)
+		m.timer = f.Units.Timer(m.def, m.nextRun)
+		m.timerText = m.timer.Fingerprint()
+	}
+	m.wakeAt(m.nextRun.Add(timerGrace))
+}
+
+func (f *Fleet) decideWindows(m *member, late span, current, now time.Time) {
+	newest := firing{Trigger: ledger.TriggerSchedule, Windows: span{Last: latest(late.Last, current)}}
+	if m.saved.Disarmed {
+		f.skip(m, newest, reasonDisarmed, now)
+		return
+	}
+	switch {
+	case late.Count > 0 && !m.def.CatchUp:
+		f.Log.Warn("missed schedule windows", "harness", m.name, "windows", late.Count, "last", late.Last)
+		missed := ledger.Run{Trigger: ledger.TriggerSchedule, FirstWindow: late.First, Window: late.Last, Windows: late.Count}
+		missed.Detail = fmt.Sprintf("%d window(s) passed unseen, the last at %s", late.Count, late.Last.Local().Format(time.DateTime))
+		f.decide(m, missed, ledger.Missed, now)
+		if current.IsZero() {
+			return
+		}
+	case late.Count > 0 && current.IsZero():
+		newest = firing{Trigger: ledger.TriggerCatchUp, Windows: late}
+	case late.Count > 0: // the window that is on time serves as the catch-up
+		newest.Windows = span{First: late.First, Last: current, Count: late.Count + 1}
+	}
+	if m.def.Enqueue != "" {
+		go f.feedQueue(m, m.def.Enqueue, newest)
+		return
+	}
+	f.fire(m, newest, now)
+}
+
+// feedQueue publishes a window. Every host sends the same message id, so the queue keeps one.
+func (f *Fleet) feedQueue(m *member, queue string, window firing) {
+	ctx, cancel := context.WithTimeout(context.Background(), publishTimeout)
+	defer cancel()
+	at := window.Windows.Last.UTC().Format(time.RFC3339)
+	err := f.Outside.Enqueue(ctx, queue, m.name+"@"+at, fmt.Appendf(nil, `{"window":%q}`, at))
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	record, outcome := window.record(), ledger.Success
+	if record.Detail = "published to " + queue; err != nil {
+		record.Detail, outcome = "cannot publish to "+queue+": "+err.Error(), ledger.Failed
+		m.LastFailure = record.Detail
+	}
+	m.Failed = err != nil
+	f.decide(m, record, outcome, f.Clock.Now())
+	f.touch(m)
+}
+
+// timerWanted is the fingerprint of the timer that the member should have, or "" for none.
+func (m *member) timerWanted() string {
+	if m.def.Schedule == nil || m.saved.Disarmed {
+		return ""
+	}
+	return m.timerText
+}
+
+func (f *Fleet) setTimer(m *member) error {
+	wanted, timer := m.timerWanted(), m.timer
+	err := f.ask(0, func(ctx context.Context) error { return f.applyTimer(ctx, m.name, wanted != "", timer) })
+	if err == nil {
+		m.timerSet = wanted
+	}
+	return err
+}
+
+func (f *Fleet) applyTimer(ctx context.Context, name string, armed bool, timer systemd.Timer) error {
+	if armed {
+		return f.Manager.SetTimer(ctx, timer)
+	}
+	return f.Manager.Remove(ctx, f.Units.TimerName(name))
+}

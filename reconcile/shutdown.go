@@ -1,0 +1,67 @@
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"time"
+
+	"harness/internal/api"
+	"harness/ledger"
+)
+
+// handoverPatience is how long steps under way get to finish before a handover. One cut short is taken again.
+const handoverPatience = time.Second
+
+// Shutdown stops every harness, keeps its intent, and removes its units. A later, plain call cuts a graceful one short.
+func (f *Fleet) Shutdown(ctx context.Context, in api.ShutdownRequest) error {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.closing = true
+	how := lifecycle{LifecycleRequest: api.LifecycleRequest{Graceful: in.Graceful, Cap: in.Cap}}
+	for _, m := range slices.Backward(slices.Clone(f.order)) {
+		m.end(order{Outcome: ledger.Interrupted, Reason: ledger.ReasonShutdown, Deadline: how.deadline(m, f.Clock.Now())})
+		f.touch(m)
+	}
+	return f.await(ctx, &f.changed, func() bool { return !slices.ContainsFunc(f.order, func(m *member) bool { return !m.gone }) })
+}
+
+// noticeShutdown starts nothing more once the service manager itself is going down.
+func (f *Fleet) noticeShutdown() {
+	if f.closing {
+		return
+	}
+	go func() {
+		// An exit record may tell of a shutdown that is long over.
+		if ctx := context.Background(); f.Manager.ShuttingDown(ctx) {
+			_ = f.Shutdown(ctx, api.ShutdownRequest{}) // it fails only with its context
+		}
+	}()
+}
+
+// Close takes no further step and saves the state. Whatever still runs is left for the next daemon.
+func (f *Fleet) Close() error {
+	f.mu.Lock()
+	f.halted = true
+	ctx, cancel := context.WithTimeout(context.Background(), handoverPatience)
+	defer cancel()
+	_ = f.await(ctx, &f.changed, func() bool {
+		return !slices.ContainsFunc(f.order, func(m *member) bool { return m.working && !m.Main.Stopping })
+	})
+	for _, m := range f.order {
+		if !m.gone {
+			f.persist(m)
+		}
+	}
+	closing := f.closing
+	f.mu.Unlock()
+	err := errors.Join(f.save(), f.sync(), f.Clock.Close())
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.saved = true
+	if closing {
+		_ = os.Remove(f.liveDir()) // it stays only if some member did not finish
+	}
+	return err
+}
