@@ -27,7 +27,7 @@ var prompts = sync.OnceValue(func() []prompt {
 		newPrompt("trust prompt", `\bdo you trust\b`, `\btrust (the )?(files|this folder|authors|this project|project folder)\b`,
 			`\buntrusted (folder|directory|workspace)\b`),
 		newPrompt("consent prompt", `\b(consent|authorize|grant access)\b`, `\b(connect|connection) (to|request)\b.{0,30}\?$`),
-		newPrompt("press enter", `\bpress (enter|return|any key|a key)\b`, `\bhit enter\b`, `^enter to confirm\b`),
+		newPrompt("press enter", `\bpress (enter|return|any key|a key)\b`, `\bhit enter\b`, `^enter (to )?confirm\b`),
 		newPrompt("waiting for input", `\bwaiting (for|on)\b.{0,30}\b(input|approval|confirmation|response|you)\b`,
 			`\bawaiting (input|approval|confirmation)\b`),
 		newPrompt("select prompt", `[❯>]\s*(yes|no|allow|deny|skip|cancel|continue|retry)$`),
