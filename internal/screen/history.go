@@ -11,6 +11,7 @@ const historyBlockBytes = 16 << 10
 // once the others reach a limit.
 type history struct {
 	blocks             []historyBlock
+	row                []byte // for rendering the next
 	bytes, lines       int
 	maxBytes, maxLines int
 }

@@ -5,19 +5,18 @@ import (
 	"slices"
 )
 
-// lineText is a row's plain text, valid until the scratch buffer is used again, and whether a
-// pen was seen in it. Spaces at the end of a wrapped row are inside its line, and stay.
-func (s *Screen) lineText(r *row) (text []byte, styled bool) {
+// lineText is a row's plain text, valid until the scratch buffer is used again, and the union of
+// its cells' bits. Spaces at the end of a wrapped row are inside its line, and stay.
+func (s *Screen) lineText(r *row) (text []byte, seen cell) {
 	cells := r.cells
 	if !r.wrapped {
 		cells = trimmed(cells, charMask)
 	}
-	var seen cell
 	s.scratch, seen = s.palette.appendText(s.scratch[:0], cells)
 	for _, c := range r.cells[len(cells):] {
 		seen |= c
 	}
-	return s.scratch, seen&inkMask != 0
+	return s.scratch, seen
 }
 
 // scrollOff logs and keeps a row that crosses the top of the main screen.
@@ -26,17 +25,27 @@ func (s *Screen) scrollOff(r *row) {
 	if !log && !keep {
 		return
 	}
-	text, styled := s.lineText(r)
-	if keep && !styled {
-		s.history.add(text)
+	text, seen := s.lineText(r)
+	if keep {
+		s.history.add(s.styledText(r, text, seen))
 	}
 	if log {
 		s.hooks.Line(text, r.wrapped)
 	}
-	if keep && styled {
-		s.scratch = s.palette.appendStyled(s.scratch[:0], trimmed(r.cells, ^cell(0)), colorsOnly)
-		s.history.add(s.scratch)
+}
+
+// styledText is a row with its colours, given what lineText returned for it.
+func (s *Screen) styledText(r *row, text []byte, seen cell) []byte {
+	if seen&inkMask == 0 {
+		return text
 	}
+	h, cells := &s.history, trimmed(r.cells, ^cell(0))
+	if seen&notASCII == 0 && len(cells) <= len(text) {
+		h.row = s.palette.appendStyledASCII(h.row[:0], cells, text)
+	} else {
+		h.row = s.palette.appendStyled(h.row[:0], cells, colorsOnly)
+	}
+	return h.row
 }
 
 // logCleared logs the lines that a clear of the main screen is about to remove. A program that

@@ -94,9 +94,13 @@ func (t *palette) penOf(c cell) pen {
 	return t.pens[c>>penShift-1].pen
 }
 
-func (t *palette) appendSGR(dst []byte, c cell) []byte {
+// plainSequence selects the default pen. It has the room that appendShort likes.
+var plainSequence = [16]byte{esc, '[', '0', 'm'}
+
+// sequence is the SGR that selects a cell's pen.
+func (t *palette) sequence(c cell) []byte {
 	if c&inkMask == 0 {
-		return append(dst, resetSGR...)
+		return plainSequence[:len(resetSGR)]
 	}
 	entry := &t.pens[c>>penShift-1]
 	if entry.sgrTo == 0 {
@@ -104,7 +108,7 @@ func (t *palette) appendSGR(dst []byte, c cell) []byte {
 		t.sgr = entry.appendSGR(t.sgr)
 		entry.sgrTo = uint32(len(t.sgr))
 	}
-	return append(dst, t.sgr[entry.sgrFrom:entry.sgrTo]...)
+	return t.sgr[entry.sgrFrom:entry.sgrTo]
 }
 
 func (t *palette) cluster(text []byte) cell {
@@ -141,10 +145,12 @@ func (t *palette) appendChar(dst []byte, c cell) []byte {
 // tidy drops what no cell refers to, once enough has come in to pay for the walk.
 // It renumbers the rest, so the caller must hold no id across it.
 func (s *Screen) tidy() {
-	if s.palette.added > 256+s.cols*len(s.rows) {
+	if s.crowded() {
 		s.collect()
 	}
 }
+
+func (s *Screen) crowded() bool { return s.palette.added > 256+s.cols*len(s.rows) }
 
 func (s *Screen) collect() {
 	if s.spare == nil {
@@ -165,6 +171,7 @@ func (s *Screen) collect() {
 	}
 	s.pen, s.ink = fresh.adoptLink(old, s.pen), noInk
 	fresh.added = 0
+	s.shortcuts.forget()
 	old.clusters, old.links = stringTable{}, stringTable{}
 }
 

@@ -72,10 +72,12 @@ func (s *Screen) ground(p []byte) []byte {
 		n := 1
 		switch b := p[0]; {
 		case b-0x20 < 0x5f:
-			n = asciiRun(p)
-			s.printASCII(p[:n])
+			if n = s.extendRow(p); n == 0 {
+				n = asciiRun(p)
+				s.printASCII(p[:n])
+			}
 		case b == esc:
-			if n = s.readControl(p); n == 0 {
+			if n = s.readSequence(p); n == 0 {
 				s.parser.begin(inEscape, esc)
 				return p[1:]
 			}

@@ -11,14 +11,19 @@ import (
 // maxClusterBytes holds the longest emoji sequence. Further marks are dropped.
 const maxClusterBytes = 48
 
-// asciiRun counts the printable ASCII that p starts with, eight bytes at a time.
-func asciiRun(p []byte) int {
+// printableBytes counts the printable ASCII that eight bytes start with.
+func printableBytes(p []byte) int {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	word := binary.LittleEndian.Uint64(p)
+	return bits.TrailingZeros64((word|(word-0x20*ones)|(word+ones))&highs) / 8
+}
+
+// asciiRun counts the printable ASCII that p starts with.
+func asciiRun(p []byte) int {
 	n := 0
 	for ; len(p)-n >= 8; n += 8 {
-		word := binary.LittleEndian.Uint64(p[n:])
-		if other := (word | (word - 0x20*ones) | (word + ones)) & highs; other != 0 {
-			return n + bits.TrailingZeros64(other)/8
+		if part := printableBytes(p[n:]); part < 8 {
+			return n + part
 		}
 	}
 	for n < len(p) && p[n]-0x20 < 0x5f {
@@ -30,6 +35,26 @@ func asciiRun(p []byte) int {
 func (s *Screen) loadInk() {
 	s.tidy()
 	s.ink = s.palette.ink(s.pen)
+}
+
+// extendRow adds ASCII to the end of a row, the commonest case, and returns how much. It writes
+// eight cells whatever the length of a word, so that no branch depends on that.
+func (s *Screen) extendRow(p []byte) (n int) {
+	r := &s.rows[s.y]
+	if s.x != len(r.cells) || s.ink == noInk || s.graphics[s.shift&1] {
+		return 0
+	}
+	for room := r.cells[s.x:min(cap(r.cells), s.cols)]; len(room) >= 8 && len(p) >= 8; room, p = room[8:], p[8:] {
+		ink, part := s.ink, printableBytes(p)
+		room[0], room[1], room[2], room[3] = ink|cell(p[0]), ink|cell(p[1]), ink|cell(p[2]), ink|cell(p[3])
+		room[4], room[5], room[6], room[7] = ink|cell(p[4]), ink|cell(p[5]), ink|cell(p[6]), ink|cell(p[7])
+		if n += part; part < 8 {
+			break
+		}
+	}
+	s.x += n
+	r.cells, r.marks = r.cells[:s.x], marks{}
+	return n
 }
 
 func (s *Screen) printASCII(text []byte) {
@@ -121,7 +146,11 @@ func (s *Screen) printSimple(p []byte) int {
 		} else {
 			break
 		}
-		if kind := classOf(r); kind == narrow {
+		page := classPages[uint16(r)/pageRunes].Load()
+		if page == nil {
+			break
+		}
+		if kind := page[uint8(r)]; kind == narrow {
 			run[n] = ink | cell(r)
 			n++
 		} else if kind == wide && n+1 < len(run) {

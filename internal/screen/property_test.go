@@ -89,6 +89,7 @@ func (s *Screen) checkSound(t *testing.T) {
 func checkSplit(t *testing.T, cols, rows int, output string, size func() int) {
 	t.Helper()
 	whole, split := newProbe(cols, rows), newProbe(cols, rows)
+	whole.shortcuts.seen = shortcutsAfter - 1
 	whole.feed(output)
 	for rest := output; rest != ""; {
 		n := min(size(), len(rest))
@@ -159,6 +160,20 @@ func TestCollectingThePaletteChangesNothing(t *testing.T) {
 		if expect(t, "screen", collected.dump(), untouched.dump()); t.Failed() {
 			return
 		}
+	}
+}
+
+func TestHistoryIsWhatWasOnScreen(t *testing.T) {
+	random := rand.New(rand.NewPCG(6, 6))
+	s := New(300, 1, Hooks{})
+	s.KeepHistory(1<<20, 1)
+	for range 300 {
+		for range random.IntN(70) {
+			s.feed(fmt.Sprintf("\x1b[%dm%s", []int{0, 0, 1, 31, 44}[random.IntN(5)], "a few words"[:random.IntN(9)]))
+		}
+		shown := string(s.AppendRow(nil, 0, 300))
+		s.feed("\x1b[m\r\n")
+		expect(t, "row", strings.TrimRight(string(s.History()[0]), " "), shown)
 	}
 }
 

@@ -78,7 +78,7 @@ func (t *palette) appendStyled(dst []byte, cells []cell, level detail) []byte {
 				dst = t.appendLink(dst, t.penOf(ink).link, t.penOf(c).link)
 			}
 			ink = c & inkMask
-			dst = t.appendSGR(dst, ink)
+			dst = append(dst, t.sequence(ink)...)
 		}
 		if c&notASCII == 0 {
 			dst = append(dst, byte(c))
@@ -100,6 +100,43 @@ func (t *palette) appendStyled(dst []byte, cells []cell, level detail) []byte {
 		dst = t.appendLink(dst, t.penOf(ink).link, 0)
 	}
 	return append(dst, resetSGR...)
+}
+
+// appendStyledASCII is appendStyled for cells that are one byte each of text. It finds the runs
+// first and then copies in fixed sizes, so that no branch depends on the length of a word.
+func (t *palette) appendStyledASCII(dst []byte, cells []cell, text []byte) []byte {
+	const batch = 128
+	var ink cell
+	for len(cells) > 0 {
+		var starts [batch + 1]uint8
+		part, runs, last := cells[:min(len(cells), batch)], 0, ink
+		for x, c := range part {
+			starts[runs&(batch-1)] = uint8(x)
+			runs += int(((c^last)>>penShift + 1<<32 - 1) >> 32) // 1 if the pens differ
+			last = c
+		}
+		starts[runs] = uint8(len(part))
+		dst = append(dst, text[:starts[0]]...)
+		for i, start := range starts[:runs] {
+			ink = part[start] & inkMask
+			dst = appendShort(appendShort(dst, t.sequence(ink)), text[start:starts[i+1]])
+		}
+		cells, text = cells[len(part):], text[len(part):]
+	}
+	if ink != 0 {
+		dst = append(dst, resetSGR...)
+	}
+	return dst
+}
+
+// appendShort is append, without a call if both slices have sixteen bytes to spare.
+func appendShort(dst, p []byte) []byte {
+	n := len(dst)
+	if len(p) > 16 || cap(p) < 16 || cap(dst)-n < 16 {
+		return append(dst, p...)
+	}
+	*(*[16]byte)(dst[n : n+16]) = [16]byte(p[:16])
+	return dst[:n+len(p)]
 }
 
 func (c cell) disputed() bool {

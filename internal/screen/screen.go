@@ -49,6 +49,7 @@ type Screen struct {
 	parser    parser
 	palette   palette
 	spare     *palette // what the last collection left, for the next to fill
+	shortcuts shortcuts
 	history   history
 	cleared   []uint64 // hashes of the rows that the last clear removed
 	unsettled int      // rows that must scroll off before the output counts as plain lines again
