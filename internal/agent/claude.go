@@ -323,19 +323,12 @@ func claudePrime(src *source, line string) bool {
 func claudeLocate(s *search) {
 	id, cwd := s.session, s.workdir
 	if !s.streamed {
-		if file := claudeStatusFile(s); file.Exists() {
+		text, found := claudeStatusFile(s)
+		if file, whole := parseRecord(text); whole {
 			id, cwd = file.Get("sessionId").Str, cmp.Or(file.Get("cwd").Str, cwd)
-			switch file.Get("status").Str {
-			case "idle":
-				s.declare(Idle, "")
-			case "waiting":
-				s.declare(Waiting, cmp.Or(file.Get("waitingFor").Str, "input"))
-			case "busy":
-				s.declare(Working, "")
-			default:
-				s.declare("", "")
-			}
-		} else {
+			activity := map[string]Activity{"idle": Idle, "waiting": Waiting, "busy": Working}[file.Get("status").Str]
+			s.declare(activity, cmp.Or(file.Get("waitingFor").Str, "input"))
+		} else if !found { // else it is being rewritten, and the write will wake us
 			s.declare("", "")
 		}
 	}
@@ -361,26 +354,20 @@ func claudeLocate(s *search) {
 }
 
 // claudeStatusFile returns the status file of the run's outermost claude. One further down is a tool that it runs.
-func claudeStatusFile(s *search) gjson.Result {
+func claudeStatusFile(s *search) (text string, found bool) {
 	dir := filepath.Join(s.store, "sessions")
-	s.watch(dir, "")
-	for _, pid := range processTree(s.pid) {
+	everyone := s.watch(dir, "")
+	for pid := range processTree(s.pid) {
 		name := strconv.Itoa(pid) + ".json"
-		data, found := readSmall(filepath.Join(dir, name))
-		if !found {
-			continue
-		}
-		file, whole := parseRecord(data)
-		if !whole {
-			return gjson.Result{} // being rewritten; the write will wake us
-		}
-		if started := file.Get("procStart").String(); started == "" || started == processStart(pid) {
-			s.unwatch(dir, "")
-			s.watch(dir, name)
-			return file
+		text, found := readSmall(filepath.Join(dir, name))
+		if started := gjson.Get(text, "procStart").String(); found && (started == "" || started == processStart(pid)) {
+			if own := s.watch(dir, name); own != everyone {
+				s.watches[everyone] = false
+			}
+			return text, true
 		}
 	}
-	return gjson.Result{}
+	return "", false
 }
 
 // dashed replaces all but letters and digits, as agents do to name a directory after a path.

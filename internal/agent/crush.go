@@ -21,7 +21,7 @@ func crushDriver() *driver {
 	store := &database{
 		file: crushFile,
 		// A subagent's cost is added to its parent's.
-		sessions: `SELECT id, NULL, created_at, cost FROM sessions WHERE parent_session_id IS NULL AND updated_at >= ?2 ORDER BY created_at`,
+		sessions: `SELECT id, NULL, created_at, cost, updated_at FROM sessions WHERE parent_session_id IS NULL AND updated_at >= ?2 ORDER BY created_at`,
 		messages: `SELECT id, session_id, created_at, json_object('role', role, 'model', model, 'provider', provider, 'parts', parts) FROM messages ORDER BY rowid DESC`,
 		unit:     time.Second, // whatever the comments in its schema say
 		message:  crushMessage,

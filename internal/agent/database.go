@@ -14,7 +14,7 @@ import (
 // database describes an agent's SQLite store.
 type database struct {
 	file string
-	// sessions selects id, parent id, time created and cost of the sessions in directory ?1 that were updated at or after ?2.
+	// sessions selects id, parent id, time created, cost and time updated of the sessions in directory ?1 that were updated at or after ?2.
 	sessions string
 	// messages selects id, session id, time created and a JSON object of every message, last inserted first.
 	messages string
@@ -109,6 +109,17 @@ func (d *database) locate(s *search) {
 		src := &source{Path: path, Session: row.ColumnText(0), Rows: rowCursor{Floor: since}, began: d.time(row.ColumnInt64(2))}
 		if row.ColumnInt64(2) < since {
 			src.Billed = row.ColumnFloat(3) // what earlier runs spent
+		}
+		// With times in whole seconds, the run before this one may seem to overlap it.
+		if last, ok := s.t.observer.lastRead(src.Session); ok && d.stamp(last.at) == since {
+			if row.ColumnInt64(4) <= d.stamp(last.at) && src.Session != s.t.target.Session {
+				continue
+			}
+			src.Billed = max(src.Billed, last.billed)
+			src.Rows.Rows = map[string]*message{}
+			for id, created := range last.rows {
+				src.Rows.Rows[id] = &message{Created: created, Done: true}
+			}
 		}
 		if parent := row.ColumnText(1); parent == "" {
 			s.offer(src)

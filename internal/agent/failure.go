@@ -208,5 +208,5 @@ func later(a, b time.Time) time.Time {
 }
 
 var unknownSession = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)no (conversation|saved session|session|rollout|previous sessions?) found|session (\S+ )?not found|invalid session identifier`)
+	return regexp.MustCompile(`(?i)no (conversation|saved session|session|rollout|previous sessions?) found|session (\S+ )?not found|invalid session identifier|unknown flag: --session`)
 })

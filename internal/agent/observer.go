@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // Observer follows runs. It has one inotify instance, and does nothing while their agents do nothing.
@@ -18,6 +19,14 @@ type Observer struct {
 
 	mu       sync.Mutex
 	trackers map[*Tracker][]string // those with sessions to find, and the ids that each has claimed
+	left     map[string]leftover   // by session
+}
+
+// leftover is how far a run that has just ended had read a session in a database.
+type leftover struct {
+	at     time.Time
+	billed float64
+	rows   map[string]int64 // the newest, by id, with their times
 }
 
 // Stats counts an Observer's work since it was made.
@@ -34,7 +43,7 @@ type Stats struct {
 // NewObserver returns an Observer that logs its troubles to log, which may be nil.
 func NewObserver(log *slog.Logger) *Observer {
 	log = cmp.Or(log, slog.New(slog.DiscardHandler))
-	return &Observer{log: log, watcher: watcher{log: log, dirs: map[string]map[subscriber]bool{}}, trackers: map[*Tracker][]string{}}
+	return &Observer{log: log, watcher: watcher{log: log, dirs: map[string]map[subscriber]bool{}}, trackers: map[*Tracker][]string{}, left: map[string]leftover{}}
 }
 
 // Stats returns the counts.
@@ -76,6 +85,24 @@ func (o *Observer) release(t *Tracker) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	delete(o.trackers, t)
+	maps.DeleteFunc(o.left, func(_ string, last leftover) bool { return time.Since(last.at) > time.Minute })
+	for _, src := range t.saved.Sources {
+		if src.Rows.Rows == nil {
+			continue
+		}
+		last := leftover{at: time.Now(), billed: src.Billed, rows: map[string]int64{}}
+		for id, row := range src.Rows.Rows {
+			last.rows[id] = row.Created
+		}
+		o.left[src.Session] = last
+	}
+}
+
+func (o *Observer) lastRead(session string) (leftover, bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	last, ok := o.left[session]
+	return last, ok
 }
 
 func (o *Observer) claimedByOther(t *Tracker, session string) bool {

@@ -12,7 +12,7 @@ import (
 func opencodeDriver() *driver {
 	store := &database{
 		file:     "opencode.db",
-		sessions: `SELECT id, parent_id, time_created, 0 FROM session WHERE directory = ?1 AND time_updated >= ?2 ORDER BY time_created`,
+		sessions: `SELECT id, parent_id, time_created, 0, time_updated FROM session WHERE directory = ?1 AND time_updated >= ?2 ORDER BY time_created`,
 		messages: `SELECT id, session_id, time_created, data FROM message ORDER BY rowid DESC`,
 		unit:     time.Millisecond,
 		message:  opencodeMessage,

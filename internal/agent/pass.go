@@ -73,9 +73,11 @@ func (t *Tracker) search() {
 }
 
 func (t *Tracker) setWatches(next map[watch]bool) {
-	for old := range t.watches {
-		if !next[old] {
-			t.observer.watcher.remove(t, old)
+	for _, watches := range []map[watch]bool{t.watches, next} {
+		for old := range watches {
+			if !next[old] {
+				t.observer.watcher.remove(t, old)
+			}
 		}
 	}
 	t.watches = next

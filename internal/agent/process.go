@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,21 +11,19 @@ import (
 
 func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
 
-// processTree lists pid and its descendants, outermost first.
-func processTree(pid int) []int {
-	if pid <= 0 {
-		return nil
-	}
-	tree := []int{pid}
-	for i := 0; i < len(tree) && len(tree) < 4096; i++ {
-		for _, task := range glob(procPath(tree[i], "task"), "*") {
-			children, _ := os.ReadFile(task + "/children")
-			for child := range strings.FieldsSeq(string(children)) {
-				tree = append(tree, number(child))
+// processTree yields pid and its descendants, outermost first.
+func processTree(pid int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		tree := []int{pid}
+		for i := 0; i < min(len(tree), 4096) && pid > 0 && yield(tree[i]); i++ {
+			for _, task := range glob(procPath(tree[i], "task"), "*") {
+				children, _ := os.ReadFile(task + "/children")
+				for child := range strings.FieldsSeq(string(children)) {
+					tree = append(tree, number(child))
+				}
 			}
 		}
 	}
-	return tree
 }
 
 // processStart is the start time in clock ticks, which tells a process from a later one with its id.
@@ -40,7 +39,7 @@ func processStart(pid int) string {
 // openFiles lists the matching files of the outermost process in pid's tree that has any open.
 // One further down is a tool that the agent runs.
 func openFiles(pid int, match func(path string) bool) (files []string) {
-	for _, member := range processTree(pid) {
+	for member := range processTree(pid) {
 		for _, fd := range glob(procPath(member, "fd"), "*") {
 			if path, err := os.Readlink(fd); err == nil && match(path) {
 				files = append(files, path)

@@ -20,20 +20,18 @@ type search struct {
 	t        *Tracker
 	store    string
 	pid      int
-	session  string    // the one that the run is known to have, if any
-	resumed  bool      // it was known before the run began
-	streamed bool      // the stream names the run's only session
-	since    time.Time // whatever has not changed since has been judged already
-	watches  map[watch]bool
+	session  string         // the one that the run is known to have, if any
+	resumed  bool           // it was known before the run began
+	streamed bool           // the stream names the run's only session
+	since    time.Time      // whatever has not changed since has been judged already
+	watches  map[watch]bool // false: needed only during the search
 }
 
 // watch asks to be woken by the files in dir whose names begin with prefix. Call it before looking at them.
-func (s *search) watch(dir, prefix string) {
-	s.watches[s.t.observer.watcher.add(s.t, dir, prefix)] = true
-}
-
-func (s *search) unwatch(dir, prefix string) {
-	delete(s.watches, s.t.observer.watcher.add(s.t, dir, prefix))
+func (s *search) watch(dir, prefix string) watch {
+	set := s.t.observer.watcher.add(s.t, dir, prefix)
+	s.watches[set] = true
+	return set
 }
 
 // changedIn watches dir and lists its files that have not been judged, oldest first.
@@ -121,7 +119,7 @@ func (s *search) rivals() []string {
 	names, pids := s.t.observer.neighbours(s.t)
 	var accounted []int
 	for _, pid := range append(pids, s.pid) {
-		accounted = append(accounted, processTree(pid)...)
+		accounted = slices.AppendSeq(accounted, processTree(pid))
 	}
 	for _, pid := range agentsIn(s.workdir, s.t.rules.kind.Executable(), s.t.driver.packageName) {
 		if !slices.Contains(accounted, pid) {
