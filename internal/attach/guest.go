@@ -43,7 +43,7 @@ func (s *session) receive(from *link, frame api.Frame, more bool) {
 	if from != s.link {
 		return
 	}
-	if back, ok := s.overlay.(*scrollback); ok && frame.Type == api.FrameHistory {
+	if back, ok := s.overlay.(*scrollback); ok && back.loading && frame.Type == api.FrameHistory {
 		back.load(frame.Data, s.view.screen)
 		s.bar = ""
 	}

@@ -21,7 +21,9 @@ type scrollback struct {
 	lines  []string // text and SGR
 	below  int      // how many of them are under the view
 	height int
-	opened screen.Key // the move that opened it, made once the history is there
+
+	loading bool    // the daemon has yet to send the history
+	early   []event // the keys pressed meanwhile
 
 	typing  bool
 	query   string
@@ -34,33 +36,28 @@ type scrollback struct {
 
 func (s *session) openScrollback(move screen.Key) {
 	_, rows := s.window()
-	back := &scrollback{height: rows, match: -1}
-	s.overlay = back
-	if s.view.piped {
-		back.opened = move
-		back.load(bytes.Join(s.view.screen.History(), []byte("\n")), s.view.screen)
-		return
+	back, history := &scrollback{height: rows}, s.view.screen.History()
+	back.load(bytes.Join(history, []byte("\n")), s.view.screen)
+	if back.loading = !s.view.piped; back.loading {
+		go s.link.send(api.FrameWantHistory, nil) // never written to under the session's lock
 	}
-	back.load(nil, s.view.screen)
-	back.opened = move
-	go s.link.send(api.FrameWantHistory, nil) // never written to under the session's lock
+	back.press(event{key: move})
+	s.overlay = back
 }
 
-// load takes the history, and the screen as it is at that moment.
+// load takes the history and the screen as it is at that moment, and repeats the keys that came early.
 func (b *scrollback) load(history []byte, live *screen.Screen) {
-	b.lines = b.lines[:0]
+	early := b.early
+	*b = scrollback{height: b.height, match: -1}
 	for line := range strings.Lines(string(history)) {
 		b.lines = append(b.lines, strings.TrimSuffix(line, "\n"))
 	}
 	cols, rows := live.Size()
-	for y := range min(rows, firstRow(live, b.height)+max(b.height, live.UsedRows())) {
+	for y := range min(rows, max(b.height, live.UsedRows())) {
 		b.lines = append(b.lines, string(live.AppendRow(nil, y, cols)))
 	}
-	b.move(event{key: b.opened})
-	b.shown = nil
-	if b.pattern != nil {
-		b.origin = b.top()
-		b.seek(b.origin, 1)
+	for _, e := range early {
+		b.press(e)
 	}
 }
 
@@ -72,7 +69,9 @@ func (b *scrollback) scrollTo(top int) {
 }
 
 func (b *scrollback) press(e event) bool {
-	b.shown = nil
+	if b.shown = nil; b.loading {
+		b.early = append(b.early, e)
+	}
 	switch {
 	case b.typing:
 		b.edit(e)

@@ -60,17 +60,14 @@ func (h *history) add(row []byte) {
 }
 
 func (h *history) startBlock() {
-	var text []byte
-	for len(h.blocks) > 0 {
-		oldest := h.blocks[0]
-		if h.bytes-len(oldest.text) < h.maxBytes && h.lines-oldest.lines < h.maxLines {
-			break
+	var text []byte // the first block grows as it fills
+	if len(h.blocks) > 0 {
+		if oldest := h.blocks[0]; h.bytes-len(oldest.text) >= h.maxBytes || h.lines-oldest.lines >= h.maxLines {
+			h.bytes, h.lines = h.bytes-len(oldest.text), h.lines-oldest.lines
+			h.blocks, text = slices.Delete(h.blocks, 0, 1), oldest.text[:0]
+		} else {
+			text = make([]byte, 0, historyBlockBytes)
 		}
-		h.bytes, h.lines = h.bytes-len(oldest.text), h.lines-oldest.lines
-		h.blocks, text = slices.Delete(h.blocks, 0, 1), oldest.text[:0]
-	}
-	if text == nil && len(h.blocks) > 0 { // the first grows as it fills
-		text = make([]byte, 0, historyBlockBytes)
 	}
 	h.blocks = append(h.blocks, historyBlock{text: text})
 }
