@@ -61,6 +61,9 @@ func (a *app) startDaemon(ctx context.Context, flags map[string]string) (service
 	if spinner.Stop(); err == nil {
 		a.warnOfLastGoodConfig(started.Daemon)
 	}
+	if started.Unit != "" && !started.Already {
+		a.warnOfLinger()
+	}
 	return started, err
 }
 
@@ -72,7 +75,7 @@ func (a *app) warnOfLastGoodConfig(daemon api.Daemon) {
 
 func (a *app) warnOfLinger() {
 	if !systemd.Linger() {
-		a.warn("linger is off, so the fleet stops at your last logout and does not start at boot; run: " + service.LingerHint)
+		a.warnOnce([]string{service.LingerWarning})
 	}
 }
 

@@ -56,7 +56,11 @@ func (p *patient) settings() map[string]api.Setting {
 	return settings
 }
 
+// checkEnvFiles stands in for the daemon's own check, which covers projects too.
 func (p *patient) checkEnvFiles(_ context.Context, f *findings) {
+	if p.daemon != nil {
+		return
+	}
 	for _, name := range p.configured(func(h *config.Harness) bool { return len(h.EnvFiles) > 0 }) {
 		env, err := config.ReadEnvFiles(p.config.Harness(name).EnvFiles)
 		if err != nil {

@@ -57,7 +57,7 @@ func checks() []check {
 		{"controllers", (*patient).checkControllers},
 		{"user_namespaces", (*patient).checkNamespaces},
 		{"file_modes", (*patient).checkFileModes},
-		{"env_files", (*patient).checkEnvFiles},
+		{"env_file", (*patient).checkEnvFiles},
 		{"harnesses", (*patient).checkHarnesses},
 		{"profile", (*patient).checkProfile},
 		{"autostart", (*patient).checkAutostart},
