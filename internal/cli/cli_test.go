@@ -42,7 +42,7 @@ func scripted(t *testing.T) *api.Server {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := api.NewServer()
+	server := api.NewServer(func(api.Peer) bool { return false })
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { _ = server.Shutdown(context.Background()) })
 	return server
