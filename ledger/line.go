@@ -154,7 +154,7 @@ func (r Run) storable(limit int) Run {
 			}
 		}
 	}
-	clip(&r.Source, &r.EventID, &r.TodoID, &r.Parent, &r.Reason, &r.Detail, &r.MissingPath, &r.Signal, &r.DrainEnd, &r.Model)
+	clip(&r.Agent, &r.Workdir, &r.Source, &r.EventID, &r.TodoID, &r.Parent, &r.Reason, &r.Detail, &r.MissingPath, &r.Signal, &r.DrainEnd, &r.Model)
 	r.Denied, r.Models, r.Sessions = firstFew(r.Denied), firstFew(r.Models), firstFew(r.Sessions)
 	for i := range r.Denied {
 		clip(&r.Denied[i])

@@ -83,7 +83,7 @@ func (x *index) catchUp(files map[day]fs.FileInfo, writable, resumed bool) error
 				return err
 			}
 		}
-		losses.add(r.lost, r.done)
+		losses.seq, losses.runs = max(losses.seq, r.lost.seq), append(losses.runs, r.lost.runs...)
 		if r.done {
 			r.close()
 			queue = queue[:len(queue)-1]
@@ -161,19 +161,8 @@ type losses struct {
 	runs  []runKey
 }
 
-// add keeps the count only of lines at the end of a file: a good line after them shows their seqs.
-func (l *losses) add(more losses, atEnd bool) {
-	if atEnd {
-		l.lines += more.lines
-	}
-	l.seq, l.runs = max(l.seq, more.seq), append(l.runs, more.runs...)
-}
-
 func (l losses) charge(x *index) {
-	x.Seq += int64(l.lines)
-	if plausible(l.seq) {
-		x.Seq = max(x.Seq, l.seq)
-	}
+	x.Seq = max(x.Seq, l.seq)
 	for _, run := range l.runs {
 		x.reserve(run.harness, run.id)
 	}
@@ -210,7 +199,9 @@ func (r *dayReader) next() error {
 			return nil
 		}
 		seq, run := salvage(r.text)
-		r.lost.lines, r.lost.seq = r.lost.lines+1, max(r.lost.seq, seq)
+		if r.lost.lines++; plausible(seq) {
+			r.lost.seq = max(r.lost.seq, seq)
+		}
 		if run.id > 0 {
 			r.lost.runs = append(r.lost.runs, run)
 		}

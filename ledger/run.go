@@ -9,6 +9,8 @@ type Run struct {
 	ID      int64   `json:"run_id"`
 	Seq     int64   `json:"seq,omitempty"` // of its first ledger line
 	Kind    Kind    `json:"kind,omitempty"`
+	Agent   string  `json:"agent,omitempty"` // the kind of agent CLI, if it ran one
+	Workdir string  `json:"workdir,omitempty"`
 	Trigger Trigger `json:"trigger"`
 	Source  string  `json:"source,omitempty"`
 	EventID string  `json:"event_id,omitempty"`
@@ -60,6 +62,28 @@ type Run struct {
 
 // Open reports whether the run has yet to end.
 func (r Run) Open() bool { return r.Outcome == Running }
+
+// Ran reports whether the record stands for an attempt to run, not for a skip or a miss.
+func (r Run) Ran() bool { return r.Outcome != Skipped && r.Outcome != Missed }
+
+// KnownCost is the cost in dollars, unless nobody could tell.
+func (r Run) KnownCost() (usd float64, known bool) {
+	if r.Cost == nil || r.CostSource == CostUnknown {
+		return 0, false
+	}
+	return *r.Cost, true
+}
+
+// MainModel is the served model with the most output tokens, or else Model.
+func (r Run) MainModel() string {
+	name, most := r.Model, int64(-1)
+	for _, m := range r.Models {
+		if m.OutputTokens > most {
+			name, most = m.Model, m.OutputTokens
+		}
+	}
+	return name
+}
 
 // Duration is how long the run took, or zero if that is not known.
 func (r Run) Duration() time.Duration { return time.Duration(r.DurationMS) * time.Millisecond }
