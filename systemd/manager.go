@@ -18,7 +18,8 @@ type Manager interface {
 	Define(ctx context.Context, s Service) error
 	// Start queues the job and does not wait for READY.
 	Start(ctx context.Context, unit string) error
-	// Run defines and starts a service that is unloaded when it ends.
+	// Run defines and starts a service that is unloaded when it ends. While the same definition
+	// is loaded it is Start; another gives ErrBusy.
 	Run(ctx context.Context, s Service) error
 	// Stop returns when the unit is inactive with no process left. An unknown unit is no error.
 	Stop(ctx context.Context, unit string) error

@@ -44,7 +44,7 @@ func notify(message string, fds ...int) error {
 	if len(fds) > 0 {
 		rights = unix.UnixRights(fds...)
 	}
-	for err = unix.EINTR; err == unix.EINTR; { //nolint:errorlint // a bare errno
+	for err = unix.EINTR; err == unix.EINTR; {
 		err = unix.Sendmsg(socket, []byte(message), rights, &unix.SockaddrUnix{Name: to}, 0)
 	}
 	if err != nil {

@@ -76,11 +76,13 @@ func (s *Sandbox) mounts() mounts {
 			m.inaccessible = append(m.inaccessible, "-"+path)
 		}
 	}
-	replaced := slices.Concat(m.covered, []string{"/tmp", "/var/tmp", "/dev/shm"})
+	private := []string{"/tmp", "/var/tmp", "/dev/shm"}
+	replaced := slices.Concat(m.covered, private)
 	for i, path := range shown[:len(shown)-len(s.Bind)] {
 		bind := bindMount{path, path, true, syscall.MS_REC}
 		switch writable := i < len(s.Write); {
 		case slices.Contains(hidden, path): // hiding wins
+		case slices.Contains(private, path): // the host's holds sockets, such as tmux's, that start programs
 		case writable && withinAny(path, replaced):
 			m.bound = append(m.bound, bind)
 		case writable:

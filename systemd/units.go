@@ -56,12 +56,22 @@ func (c *Conn) Run(ctx context.Context, s Service) error {
 	if err := s.Sandbox.prepare(); err != nil {
 		return err
 	}
-	err := c.send(ctx, method("StartTransientUnit", s.Name, "replace", append(s.described(), collected()).properties(), []sd.PropertyCollection{}))
-	if refused(err, "UnitExists") {
-		// The same definition is there when a lost connection made us ask twice.
-		if row, rowErr := c.row(ctx, s.Name); rowErr == nil && fingerprintIn(row.Description) == s.Fingerprint() {
-			return c.Start(ctx, s.Name)
+	create := method("StartTransientUnit", s.Name, "replace", append(s.described(), collected()).properties(), []sd.PropertyCollection{})
+	err := c.send(ctx, create)
+	if !refused(err, "UnitExists") {
+		return failed("run", s.Name, err)
+	}
+	// It may be the last run on its way down, or this one, if a lost connection made us ask twice.
+	row, err := c.row(ctx, s.Name)
+	if err != nil {
+		return err
+	}
+	if fingerprintIn(row.Description) == s.Fingerprint() {
+		if err := c.Start(ctx, s.Name); !errors.Is(err, ErrUnknownUnit) {
+			return err
 		}
+	}
+	if err = c.send(ctx, create); refused(err, "UnitExists") {
 		err = ErrBusy
 	}
 	return failed("run", s.Name, err)

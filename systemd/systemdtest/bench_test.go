@@ -11,7 +11,7 @@ import (
 	"harness/internal/config"
 	"harness/internal/launch"
 	"harness/systemd"
-	. "harness/systemd/systemdtest" //nolint:staticcheck // these tests are that package's own
+	. "harness/systemd/systemdtest"
 )
 
 // BenchmarkFleetStart compares 200 admitted launches with 200 bare transient units.

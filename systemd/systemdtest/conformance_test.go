@@ -17,7 +17,7 @@ import (
 	"harness/internal/problem"
 	"harness/internal/schedule"
 	"harness/systemd"
-	. "harness/systemd/systemdtest" //nolint:staticcheck // these tests are that package's own
+	. "harness/systemd/systemdtest"
 )
 
 func TestMain(m *testing.M) { os.Exit(Main(m)) }
@@ -218,6 +218,17 @@ func TestRunIsCollectedAndCued(t *testing.T) {
 		d.Must(d.Remove(t.Context(), s.Name))
 		equal(t, "the bystander's main PID", d.Look(bystander.Name).MainPID, waiting.PID)
 		equal(t, "looking at an unloaded unit cues it again", len(cued) > 4, false)
+	})
+}
+
+func TestRunAgainWhileItEnds(t *testing.T) {
+	conform(t, func(t *testing.T, d *Daemon) {
+		s := d.Know(d.Units.OnDemand("hook", d.Harness("a", config.RestartNo)))
+		for code := range 15 {
+			d.Must(d.Run(t.Context(), s))
+			d.NextLaunch().Shell(fmt.Sprint("exit ", code))
+			equal(t, "code", Receive(t, d.Exits).Code, code)
+		}
 	})
 }
 

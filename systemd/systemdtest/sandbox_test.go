@@ -18,7 +18,7 @@ import (
 	"harness/internal/paths"
 	"harness/internal/problem"
 	"harness/systemd"
-	. "harness/systemd/systemdtest" //nolint:staticcheck // these tests are that package's own
+	. "harness/systemd/systemdtest"
 	"harness/units"
 )
 
@@ -90,7 +90,7 @@ func TestSandboxPromises(t *testing.T) {
 			pid, hostTmp := strconv.Itoa(outsider.Process.Pid), put(d, filepath.Join(t.TempDir(), "file"))
 
 			h.EnvFiles = []string{put(d, in("work/my secrets.env"))}
-			h.Sandbox.Write = []string{filepath.Dir(put(d, in("cache/file"))), in("missing")}
+			h.Sandbox.Write = []string{filepath.Dir(put(d, in("cache/file"))), in("missing"), "/tmp"}
 			h.Sandbox.Hide = []string{filepath.Dir(put(d, in("work/private/file"))), in("absent")}
 			h.PackageDir = filepath.Dir(put(d, in(".local/state/harness/pins/p/file")))
 

@@ -16,7 +16,7 @@ import (
 	"harness/internal/launch"
 	"harness/internal/paths"
 	"harness/systemd"
-	. "harness/systemd/systemdtest" //nolint:staticcheck // these tests are that package's own
+	. "harness/systemd/systemdtest"
 )
 
 func onSystemd(t *testing.T) *Daemon {
