@@ -61,6 +61,7 @@ func groups(a *app) []group {
 			daemonCommand(a),
 			doctorCommand(a),
 			metricsCommand(a),
+			mcpCommand(a),
 		}},
 	}
 }

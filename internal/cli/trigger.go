@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -147,7 +146,10 @@ func followRun(ctx context.Context, a *app, client *api.Client, name string, id 
 	printed := 0
 	return reconnect.Through(ctx, client, func() error {
 		skip := printed
-		return api.FollowLogs.Follow(ctx, client, api.LogsRequest{Name: name, Run: id, Lines: math.MaxInt32}, func(reply api.LogsReply) error {
+		return api.FollowLogs.Follow(ctx, client, api.LogsRequest{Name: name, Run: id, Lines: api.AllLines}, func(reply api.LogsReply) error {
+			for _, notice := range reply.Notices {
+				a.note(notice)
+			}
 			seen := min(skip, len(reply.Text))
 			skip, printed = skip-seen, printed+len(reply.Text)-seen
 			return a.out.Print(reply.Text[seen:])
