@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"mime"
+	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -129,14 +130,27 @@ func derivedID(id string) string {
 // Encode returns the event file: one line of JSON. The result is kept, and sources encode before
 // they fire, so Spool.Put costs no encoding under the caller's lock.
 func (e *Event) Encode() ([]byte, error) {
-	if e.encoded == nil {
-		var line bytes.Buffer
-		encoder := json.NewEncoder(&line)
-		encoder.SetEscapeHTML(false)
-		if err := encoder.Encode(e); err != nil {
-			return nil, fmt.Errorf("encode event %s: %w", e.ID, err)
-		}
-		e.encoded = line.Bytes()
+	if e.encoded != nil {
+		return e.encoded, nil
+	}
+	// A webhook's body is the last value and is known to be valid. If it is one line already, it is
+	// spliced in, since the encoder would scan it all again.
+	const standIn, tail = "0", "}}\n"
+	envelope := *e
+	splice := e.Webhook != nil && len(e.Webhook.Body) > 0 && len(e.Webhook.Body) == e.Webhook.size() && bytes.IndexByte(e.Webhook.Body, '\n') < 0
+	if splice {
+		webhook := *e.Webhook
+		webhook.Body, envelope.Webhook = []byte(standIn), &webhook
+	}
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(&envelope); err != nil {
+		return nil, fmt.Errorf("encode event %s: %w", e.ID, err)
+	}
+	e.encoded = line.Bytes()
+	if splice {
+		e.encoded = slices.Concat(bytes.TrimSuffix(e.encoded, []byte(standIn+tail)), e.Webhook.Body, []byte(tail))
 	}
 	return e.encoded, nil
 }

@@ -3,6 +3,7 @@ package trigger
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -65,7 +66,7 @@ func segmentFiles(dir string) []string { return must(filepath.Glob(dir + "/*" + 
 func TestSpoolKeepsPendingFiringsAndIDsAcrossRestarts(t *testing.T) {
 	dir := t.TempDir()
 	s := openSpool(t, dir)
-	first := must(s.Put(delivery("one", "{\"text\":\t\"<a>\\n\"}"), []string{"a", "b"}))
+	first := must(s.Put(delivery("one", "{\"text\":\n\"<a>\\n\"}"), []string{"a", "b"}))
 	second := must(s.Put(delivery("two", "\xff"), []string{"a"}))
 	check(t, s.Done(first, "a"))
 	check(t, s.Done(first, "a"))
@@ -203,6 +204,25 @@ func TestTheDeepestBodyCanBeReadBack(t *testing.T) {
 		check(t, json.Unmarshal(must(e.Encode()), &back))
 		equal(t, back.Webhook.size(), 2*depth)
 	}
+}
+
+func FuzzEventKeepsItsBody(f *testing.F) {
+	for _, body := range []string{"{\"a\":\t0}", "[\n]", "0", "text\n", "\xff"} {
+		f.Add(body)
+	}
+	f.Fuzz(func(t *testing.T, body string) {
+		line := must(delivery("", body).Encode())
+		equal(t, bytes.IndexByte(line, '\n'), len(line)-1)
+		var back Event
+		check(t, json.Unmarshal(line, &back))
+		if w := back.Webhook; w.Body == nil {
+			equal(t, w.BodyText+string(w.BodyBase64), body)
+		} else {
+			var got, want bytes.Buffer
+			check(t, errors.Join(json.Compact(&got, w.Body), json.Compact(&want, []byte(body))))
+			equal(t, got.String(), want.String())
+		}
+	})
 }
 
 func FuzzSegment(f *testing.F) {

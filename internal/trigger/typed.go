@@ -88,35 +88,43 @@ func forgeOf(scheme config.Verify) (forge, bool) {
 	return forge{}, false
 }
 
-func firstOf(body []byte, paths ...string) gjson.Result {
+// document is a payload split at its top level, so that each lookup scans only one part.
+type document map[string]gjson.Result
+
+func (d document) first(paths ...string) gjson.Result {
 	for _, path := range paths {
-		if found := gjson.GetBytes(body, path); found.Type != gjson.Null {
+		top, rest, nested := strings.Cut(path, ".")
+		found := d[top]
+		if nested {
+			found = found.Get(rest)
+		}
+		if found.Type != gjson.Null {
 			return found
 		}
 	}
 	return gjson.Result{}
 }
 
-// document is the delivery's JSON, whatever its content type. GitHub's default is a form around it.
-func (w *WebhookEvent) document() []byte {
+// document reads the delivery as JSON, whatever its content type. GitHub's default is a form around it.
+func (w *WebhookEvent) document() document {
 	if w.Body != nil {
-		return w.Body
+		return gjson.ParseBytes(w.Body).Map()
 	}
 	text := w.BodyText
 	if escaped, ok := strings.CutPrefix(text, "payload="); ok {
 		text, _ = url.QueryUnescape(escaped) // empty if it fails
 	}
-	if document := []byte(text); json.Valid(document) {
-		return document
+	if !json.Valid([]byte(text)) {
+		return nil
 	}
-	return nil
+	return gjson.Parse(text).Map()
 }
 
 func (w *WebhookEvent) typed(scheme config.Verify, trustedActors []string) Typed {
 	typed := Typed{}
 	keep := func(key, value string, valid func(string) bool) {
 		if valid(value) {
-			typed[key] = value
+			typed[key] = strings.Clone(value) // or it keeps the whole body alive
 		}
 	}
 	keep("name", w.Event, isWord)
@@ -124,8 +132,8 @@ func (w *WebhookEvent) typed(scheme config.Verify, trustedActors []string) Typed
 	if !ok {
 		return typed
 	}
-	document := w.document()
-	text := func(paths []string) string { return firstOf(document, paths...).Str }
+	payload := w.document()
+	text := func(paths []string) string { return payload.first(paths...).Str }
 	keep("action", text(f.action), isWord)
 	keep("sha", text(f.sha), isSHA)
 	keep("repo", text(f.repo), func(repo string) bool {
@@ -133,7 +141,7 @@ func (w *WebhookEvent) typed(scheme config.Verify, trustedActors []string) Typed
 		return len(segments) >= 2 && len(segments) <= f.maxSegments &&
 			!slices.ContainsFunc(segments, func(s string) bool { return !isSegment(s) })
 	})
-	keep("number", firstOf(document, f.number...).Raw, func(number string) bool {
+	keep("number", payload.first(f.number...).Raw, func(number string) bool {
 		n, err := strconv.ParseInt(number, 10, 32)
 		return err == nil && n >= 1
 	})
@@ -171,14 +179,14 @@ func (e *Event) untrusted() map[string]string {
 	case e.Channel != nil:
 		fields["content"] = e.Channel.Content
 	case e.Webhook != nil:
-		document := e.Webhook.document()
+		payload := e.Webhook.document()
 		for field, paths := range map[string][]string{
 			"title":   {"pull_request.title", "issue.title", "object_attributes.title", "merge_request.title"},
 			"body":    {"pull_request.body", "issue.body", "merge_request.description", "issue.description", "object_attributes.description"},
 			"comment": {"comment.body", "review.body", "review.content", "object_attributes.note"},
 			"ref":     {"pull_request.head.ref", "object_attributes.source_branch", "ref"},
 		} {
-			if found := firstOf(document, paths...); found.Type == gjson.String {
+			if found := payload.first(paths...); found.Type == gjson.String {
 				fields[field] = found.Str
 			}
 		}

@@ -206,7 +206,7 @@ func (h *webhook) event(header http.Header, body []byte) *Event {
 		}
 	}
 	if h.config.Verify == config.VerifyStandardWebhooks {
-		w.Event = firstOf(w.document(), "type").Str
+		w.Event = w.document().first("type").Str
 	}
 	e := newEvent(KindWebhook, h.name, w.Delivery)
 	e.Webhook = w

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"encoding/hex"
 	"encoding/pem"
 	"errors"
@@ -108,6 +109,21 @@ func TestWebhookChecksInOrderAndCountsEach(t *testing.T) {
 	unlimited.RateLimit = config.RateLimit{}
 	s.Apply(&config.Config{Harnesses: s.cfg.Harnesses, Webhooks: []*config.Webhook{&unlimited}})
 	contains(t, s.deliver("b", "pull_request", "{}"), `"fired"`)
+}
+
+func TestStandardWebhooksNamesTheEventInItsBody(t *testing.T) {
+	s := newSite(t, func(_ *site, w *config.Webhook) {
+		w.Verify, w.Secret, w.Events = "standard-webhooks", standardSecret, []string{"invoice.paid"}
+	})
+	send := func(age time.Duration, body string) string {
+		stamp := strconv.FormatInt(time.Now().Add(-age).Unix(), 10)
+		signature := base64.StdEncoding.EncodeToString(mac(must(s.cfg.Webhooks[0].Key()), "m."+stamp+".", []byte(body)))
+		answer, _ := s.call(http.MethodPost, "/hooks/ci", headers("webhook-id", "m", "webhook-timestamp", stamp, "webhook-signature", "v1,"+signature), strings.NewReader(body))
+		return answer
+	}
+	contains(t, send(time.Hour, `{"type":"invoice.paid"}`), "401")
+	contains(t, send(0, `{"data":{"type":"invoice.paid"}}`), `"ignored"`)
+	contains(t, send(0, `{"type":"invoice.paid"}`), `"event_id":"m","decision":"fired"`)
 }
 
 func TestRoutesAndStates(t *testing.T) {
@@ -242,7 +258,8 @@ func TestTLSOnly(t *testing.T) {
 func BenchmarkWebhook(b *testing.B) {
 	for name, padding := range map[string]int{"small": 0, "25KB": 500} {
 		b.Run(name, func(b *testing.B) {
-			body := "{" + strings.Repeat(`"a_url":"https://forge.example/acme/app/something",`, padding) + pullRequest[1:]
+			body := strings.Replace(pullRequest, `"ref":"fix",`, strings.Repeat(`"a_url":"https://forge.example/acme/app/something",`, padding), 1)
+			body = strings.Join(strings.Fields(body), "")
 			s := newSite(b, nil)
 			var n atomic.Int64
 			b.SetParallelism(8)
