@@ -53,6 +53,8 @@ func groups(a *app) []group {
 		}},
 		{"Configure", []*cobra.Command{
 			planCommand(a),
+			initCommand(a),
+			checkCommand(a),
 			reloadCommand(a),
 			profilesCommand(a),
 			useProfileCommand(a),

@@ -36,6 +36,7 @@ type Config struct {
 	Declared []string `json:"declared,omitempty"` // the [daemon] and [server] keys that the file sets, as "daemon.socket"
 
 	texts   map[string]string // by path: what Snapshot keeps
+	places  map[string]Error  // where each source is declared
 	private []string          // what a sandbox hides
 }
 

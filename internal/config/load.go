@@ -73,7 +73,7 @@ func newLoader(path string, texts map[string]string, l paths.Layout) *loader {
 		path = absolute
 	}
 	c := defaultConfig(l)
-	c.Path, c.texts = path, map[string]string{}
+	c.Path, c.texts, c.places = path, map[string]string{}, map[string]Error{}
 	maps.Copy(c.texts, texts)
 	ld := &loader{
 		layout: l, config: c, tables: tables(), blank: keys.Defaults[Harness](),
@@ -92,6 +92,12 @@ func Declares(global, table, name string, l paths.Layout) string {
 		return d.doc.path
 	}
 	return ld.config.Path
+}
+
+// IsDropIn reports whether the global file reads path as a drop-in.
+func IsDropIn(global, path string, l paths.Layout) bool {
+	ld := newLoader(global, nil, l)
+	return ld.open(ld.config.Path, globalFile) && slices.ContainsFunc(ld.findDropIns(), func(file string) bool { return SameFile(file, path) })
 }
 
 func (ld *loader) openGlobal() {

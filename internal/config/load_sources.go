@@ -75,6 +75,7 @@ func (ld *loader) loadWebhook(n *tomldoc.Node) {
 	keys.Decode(&ld.Decoder, n, &w)
 	ld.checkSourceName(n)
 	ld.config.Webhooks = append(ld.config.Webhooks, &w)
+	ld.config.places[w.Source()] = Error{File: ld.doc.path, Line: n.Line}
 	if queue := n.Get("enqueue"); queue != nil {
 		ld.resolve(queue, "queue")
 	}
@@ -120,6 +121,7 @@ func (ld *loader) loadChannel(n *tomldoc.Node) {
 	keys.Decode(&ld.Decoder, n, &c)
 	ld.checkSourceName(n)
 	ld.config.Channels = append(ld.config.Channels, &c)
+	ld.config.places[c.Source()] = Error{File: ld.doc.path, Line: n.Line}
 	if u, err := url.Parse(c.URL); err == nil && c.URL != "" {
 		port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
 		folded := strings.Join([]string{u.Scheme, strings.ToLower(u.Hostname()), port, strings.TrimRight(u.Path, "/"), u.RawQuery}, " ")

@@ -99,3 +99,14 @@ func Slug(text string) string {
 	words := strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !strings.ContainsRune(keys.Lower+keys.Digits, r) })
 	return strings.Join(words, "-")
 }
+
+// IsProjectFile reports whether the file has a [project] table.
+func IsProjectFile(path string) bool {
+	text, _ := ReadText(path) // a file that cannot be read has none
+	for e := range tomldoc.Scan(text) {
+		if e.Path[0] == "project" {
+			return true
+		}
+	}
+	return false
+}
