@@ -26,7 +26,7 @@ const (
 
 const (
 	// A burst is written at once. Output that keeps coming is written every flushBytes or flushDelay.
-	flushBytes = 96 << 10
+	flushBytes = 32 << 10
 	flushDelay = 10 * time.Millisecond
 	// maxDrain is more than a terminal or pipe holds; it stops End from chasing a writer that lives on.
 	maxDrain = 4 << 20

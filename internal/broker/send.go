@@ -76,7 +76,7 @@ func (s *Session) encode(r api.SendRequest) (*input, []stroke, error) {
 	}
 	var strokes []stroke
 	text, keys := r.Text, r.Keys
-	if r.Text != "" {
+	if text != "" || len(keys) == 0 {
 		if question, open := s.dialog(); open && !r.Force {
 			return nil, nil, problem.Newf(api.CodeDialogOpen, "%s is showing a dialog, which text would answer blindly: %s", s.name, question).
 				Fix("answer it with --key, or send the text anyway with --force")

@@ -75,7 +75,7 @@ func (a *Archiver) Sweep(dir string) {
 	})
 }
 
-// SweepRuns seals the files under dir that finished accepts and that nothing has written from now on.
+// SweepRuns seals the files under dir that finished accepts, unless they have just been written.
 func (a *Archiver) SweepRuns(dir string, finished func(path string) bool) {
 	before := time.Now().Add(-time.Second)
 	a.spawn(func() {
@@ -159,7 +159,7 @@ func pack(ctx context.Context, path string) error {
 	if err := os.Chtimes(target.Name(), time.Time{}, before.ModTime()); err != nil {
 		return err
 	}
-	if syscall.Flock(int(source.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == syscall.EWOULDBLOCK { //nolint:errorlint // a bare errno
+	if errors.Is(syscall.Flock(int(source.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
 		return nil // a Writer has it open
 	}
 	if after, err := os.Stat(path); err != nil || after.Size() != before.Size() {

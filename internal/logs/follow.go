@@ -35,7 +35,7 @@ func Follow(ctx context.Context, path string, cursor Cursor, q Query, send func(
 		if !again {
 			select {
 			case <-watcher.Events:
-			case <-watcher.Errors: // an overflow is as good a cue as any
+			case <-watcher.Errors: //nolint:errcheck // an overflow is as good a cue as any
 			case <-ctx.Done():
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -101,6 +102,26 @@ func TestRotationRetentionAndCompression(t *testing.T) {
 	}
 	info, _ := os.Stat(dir)
 	must(t, info.Mode().Perm(), 0o700)
+}
+
+func TestTailAndFollowAgreeWithThePlainText(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	w := newWriter(t, filepath.Join(t.TempDir(), "a.log"))
+	var lines []string
+	for n := range 3 {
+		for range 100 {
+			lines = append(lines, strings.Repeat(fmt.Sprint(len(lines)%10), random.IntN(1<<random.IntN(19)))+"\n")
+		}
+		write(t, w, day(n), strings.Join(lines[n*100:], ""))
+	}
+	w.Archiver.Close()
+	if path := w.Archiver.prune(w.Path)[1]; exists(path) {
+		must(t, pack(t.Context(), path), nil)
+	}
+	for n := 1; n <= len(lines); n += 1 + random.IntN(40) {
+		must(t, tailOf(t, w.Path, Query{Lines: n}), strings.Join(lines[len(lines)-n:], ""))
+	}
+	follow(t, w.Path, Cursor{})(strings.Join(lines, ""))
 }
 
 func TestRotatesBySize(t *testing.T) {
