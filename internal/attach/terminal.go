@@ -6,10 +6,11 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/muesli/cancelreader"
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"harness/internal/api"
+	"harness/internal/rawio"
 )
 
 // Signalled says that a signal ended the session.
@@ -31,12 +32,16 @@ func RunLocal(ctx context.Context, client *api.Client, options Options, in, out 
 		return err
 	}
 	defer func() { _ = term.Restore(int(in.Fd()), before) }() // fails only when the terminal has gone
-	keys, err := cancelreader.NewReader(in)
+	keys, releaseKeys, err := borrow(in)
 	if err != nil {
 		return err
 	}
-	defer keys.Close()
-	defer keys.Cancel()
+	defer releaseKeys()
+	display, releaseDisplay, err := borrow(out)
+	if err != nil {
+		return err
+	}
+	defer releaseDisplay()
 
 	sizes := make(chan Size)
 	go func() {
@@ -57,8 +62,27 @@ func RunLocal(ctx context.Context, client *api.Client, options Options, in, out 
 			}
 		}
 	}()
-	options.In, options.Out, options.Size, options.Resize = keys, out, sizeOf(out), sizes
+	options.In, options.Out, options.Size, options.Resize = keys, display, sizeOf(out), sizes
 	return Run(ctx, client, options)
+}
+
+// borrow makes a terminal non-blocking until release, which also ends a read that is waiting.
+func borrow(terminal *os.File) (stream rawio.Stream, release func(), err error) {
+	flags, err := unix.FcntlInt(terminal.Fd(), unix.F_GETFL, 0)
+	if err != nil {
+		return stream, nil, os.NewSyscallError("fcntl", err)
+	}
+	fd, err := unix.FcntlInt(terminal.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return stream, nil, os.NewSyscallError("dup", err)
+	}
+	_ = unix.SetNonblock(fd, true) // this cannot fail on an open descriptor, nor can the calls below
+	file := os.NewFile(uintptr(fd), terminal.Name())
+	stream.Raw, _ = file.SyscallConn()
+	return stream, func() {
+		file.Close()
+		_, _ = unix.FcntlInt(terminal.Fd(), unix.F_SETFL, flags)
+	}, nil
 }
 
 func sizeOf(terminal *os.File) Size {

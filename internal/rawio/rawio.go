@@ -1,0 +1,82 @@
+// Package rawio reads and writes non-blocking descriptors without telling Go's scheduler.
+//
+// An ordinary system call in an idle process wakes the runtime's monitor thread, which then polls
+// for a while. On the path of one keystroke that costs more than the work itself.
+package rawio
+
+import (
+	"errors"
+	"io"
+	"net"
+	"os"
+	"syscall"
+	"unsafe"
+)
+
+// Read is read(2) on a descriptor that must be non-blocking.
+func Read(fd int, p []byte) (int, error) { return call(syscall.SYS_READ, fd, p) }
+
+// Write is write(2) on a descriptor that must be non-blocking.
+func Write(fd int, p []byte) (int, error) { return call(syscall.SYS_WRITE, fd, p) }
+
+func call(number uintptr, fd int, p []byte) (int, error) {
+	for {
+		n, _, errno := syscall.RawSyscall(number, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)))
+		switch errno {
+		case 0:
+			return int(n), nil
+		case syscall.EINTR:
+		default:
+			return 0, errno
+		}
+	}
+}
+
+// Stream reads and writes a socket, or a non-blocking file, and waits in Go's poller.
+// Deadlines and Close work on it as on its owner.
+type Stream struct{ Raw syscall.RawConn }
+
+func (s Stream) Read(p []byte) (n int, err error) {
+	if waitErr := s.Raw.Read(func(fd uintptr) bool {
+		n, err = Read(int(fd), p)
+		return !errors.Is(err, syscall.EAGAIN)
+	}); waitErr != nil {
+		return 0, waitErr
+	}
+	if n == 0 && err == nil && len(p) > 0 {
+		return 0, io.EOF
+	}
+	return n, os.NewSyscallError("read", err)
+}
+
+func (s Stream) Write(p []byte) (written int, err error) {
+	if waitErr := s.Raw.Write(func(fd uintptr) bool {
+		for err = nil; written < len(p) && err == nil; {
+			var n int
+			n, err = Write(int(fd), p[written:])
+			written += n
+		}
+		return !errors.Is(err, syscall.EAGAIN)
+	}); waitErr != nil {
+		return written, waitErr
+	}
+	return written, os.NewSyscallError("write", err)
+}
+
+// Conn returns conn with the reads and writes of a Stream, if it is a Unix socket.
+func Conn(conn net.Conn) net.Conn {
+	if socket, ok := conn.(*net.UnixConn); ok {
+		if raw, err := socket.SyscallConn(); err == nil {
+			return streamConn{socket, Stream{raw}}
+		}
+	}
+	return conn
+}
+
+type streamConn struct {
+	*net.UnixConn
+	stream Stream
+}
+
+func (c streamConn) Read(p []byte) (int, error)  { return c.stream.Read(p) }
+func (c streamConn) Write(p []byte) (int, error) { return c.stream.Write(p) }
