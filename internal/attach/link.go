@@ -24,7 +24,8 @@ type link struct {
 
 	mu      sync.Mutex // taken after a session's
 	request api.AttachRequest
-	conn    net.Conn // nil while it is broken
+	conn    net.Conn  // nil while it is broken
+	renewed time.Time // when the write deadline was last moved
 	frame   []byte
 }
 
@@ -85,7 +86,7 @@ func (l *link) receive(ctx context.Context, conn net.Conn, asked api.AttachReque
 func (l *link) use(conn net.Conn) api.AttachRequest {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.conn = conn
+	l.conn, l.renewed = conn, time.Time{}
 	return l.request
 }
 
@@ -97,7 +98,9 @@ func (l *link) send(kind api.FrameType, data []byte) {
 		return
 	}
 	l.frame = api.AppendFrame(l.frame[:0], kind, data)
-	_ = l.conn.SetWriteDeadline(time.Now().Add(sendTimeout)) // the write reports a dead connection
+	if now := time.Now(); now.Sub(l.renewed) > time.Second {
+		_, l.renewed = l.conn.SetWriteDeadline(now.Add(sendTimeout)), now // the write reports a dead connection
+	}
 	if _, err := l.conn.Write(l.frame); err != nil {
 		l.conn.Close()
 	}
