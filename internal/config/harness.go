@@ -16,7 +16,7 @@ type Harness struct {
 	Line    int     `json:"line,omitempty"`
 	Adapter Adapter `json:"adapter"` // always set; Adapter.Name is the harness key as written
 
-	Kind        Kind              `json:"harness" is:"restart" doc:"What to run: an agent, generic (sh with args), command (argv), or the name of an [adapter] table."`
+	Kind        Kind              `json:"harness" is:"restart" doc:"Required. What to run: an agent, generic (sh with args), command (argv), or the name of an [adapter] table."`
 	Description string            `json:"description,omitempty" doc:"Free text for listings."`
 	Args        []string          `json:"args,omitempty" is:"restart" doc:"Arguments after the kind's program. {workdir} becomes the working directory."`
 	Argv        []string          `json:"argv,omitempty" is:"restart,filled" doc:"For command: the program and its arguments, with no shell. Arguments are templates."`

@@ -141,13 +141,15 @@ func (s *Setting) override(k *keys.Key, field reflect.Value, flags map[string]st
 // SocketPath is the control socket for a client. It reads only the one key, so that verbs stay quick with
 // a huge file and still find the daemon with a broken one.
 func SocketPath(flags map[string]string, getenv func(string) string, l paths.Layout) (string, error) {
-	if flags["socket"] != "" || getenv(envPrefix+"SOCKET") != "" {
-		s, err := ResolveSettings(map[string]string{"socket": cmp.Or(flags["socket"], getenv(envPrefix+"SOCKET"))}, func(string) string { return "" }, nil, l)
-		return s.Socket, err
+	var path string
+	socket := keys.Named(reflect.TypeFor[Daemon](), "socket")
+	setting := Setting{Env: envPrefix + socket.Env}
+	if err := setting.override(socket, reflect.ValueOf(&path).Elem(), flags, getenv); err != nil || path != "" {
+		return path, err
 	}
 	text, _ := ReadText(ConfigPath(flags, getenv, l)) // a file that cannot be read names no socket
-	if socket := tomldoc.Peek(text, "daemon", "socket"); filepath.IsAbs(socket) {
-		return socket, nil
+	if path = tomldoc.Peek(text, "daemon", socket.Name); filepath.IsAbs(path) {
+		return path, nil
 	}
 	return l.Socket, nil
 }

@@ -155,8 +155,8 @@ func (h *Hours) NextChange(t time.Time) time.Time {
 	if h.WholeWeek() {
 		return time.Time{}
 	}
-	for at := t.Truncate(time.Minute); ; {
-		next := at.Add(time.Duration(h.untilChange(h.minuteOfWeek(at))) * time.Minute)
+	for at := t; ; {
+		next := at.Truncate(time.Minute).Add(time.Duration(h.untilChange(h.minuteOfWeek(at))) * time.Minute)
 		if shift := nextShift(at, h.zone); !shift.IsZero() && shift.Before(next) {
 			next = shift
 		}

@@ -97,6 +97,9 @@ func Of(t reflect.Type) []Key {
 	return list
 }
 
+// Named finds one key of a struct type, or gives nil.
+func Named(t reflect.Type, name string) *Key { return find(Of(t), name) }
+
 // Names lists the names of a struct type's keys.
 func Names(t reflect.Type) (names []string) {
 	for _, k := range Of(t) {

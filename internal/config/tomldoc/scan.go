@@ -236,6 +236,10 @@ func Peek(text, table, key string) string {
 	if !strings.Contains(text, key) {
 		return ""
 	}
+	// With no multi-line string before it, a line that looks like the header is the header.
+	if at := strings.Index(text, "["+table+"]"); at > 0 && text[at-1] == '\n' && !strings.Contains(text[:at], `"""`) && !strings.Contains(text[:at], "'''") {
+		text = text[at:]
+	}
 	inTable := false
 	for e := range Scan(text) {
 		if len(e.Path) == 2 && e.Path[0] == table && e.Path[1] == key {

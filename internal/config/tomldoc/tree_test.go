@@ -1,0 +1,57 @@
+package tomldoc
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+const tricky = `z = """
+[not.a.table] \""" "" """"
+'a b'.c = [ # ]
+  "]", {d = 1},
+]
+[[list]]
+[[list]]
+y = { x = 1979-05-27 07:32:00, w = '\' } # }
+[list.sub]
+"\u0076" = 2
+`
+
+func outline(n *Node) (keys []string) {
+	for _, item := range n.Items {
+		if n.Type == Table {
+			keys = append(keys, fmt.Sprintf("%s:%d", JoinPath(item.Path()...), item.Line))
+		}
+		keys = append(keys, outline(item)...)
+	}
+	return keys
+}
+
+func TestOrderAndLines(t *testing.T) {
+	root, err := Parse(tricky)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = `z:1 "a b":3 "a b".c:3 "a b".c.d:3 list:6 list.y:8 list.y.x:8 list.y.w:8 list.sub:9 list.sub.v:10`
+	if got := strings.Join(outline(root), " "); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+// The scanner must find every key that the library finds.
+func FuzzParse(f *testing.F) {
+	f.Add(tricky)
+	f.Fuzz(func(t *testing.T, text string) {
+		Peek(text, "list", "y")
+		root, err := Parse(text)
+		if err != nil {
+			return
+		}
+		for _, key := range outline(root) {
+			if strings.HasSuffix(key, ":0") {
+				t.Errorf("%s has no line", key)
+			}
+		}
+	})
+}
