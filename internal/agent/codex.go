@@ -84,7 +84,8 @@ func codexStream(r *reader, record gjson.Result) {
 
 func codexItem(r *reader, item gjson.Result, completed bool) {
 	var name string
-	input, output := item, item.Get("error.message").Str
+	var input gjson.Result
+	output := item.Get("error.message").Str
 	switch item.Get("type").Str {
 	case "agent_message":
 		if completed {

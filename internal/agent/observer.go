@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"harness/internal/config"
 )
 
 // Observer follows runs. It has one inotify instance, and does nothing while their agents do nothing.
@@ -16,10 +18,12 @@ type Observer struct {
 	watcher watcher
 
 	passes, records, bytes, events, errors atomic.Int64
+	lastPass                               atomic.Pointer[time.Time]
 
 	mu       sync.Mutex
 	trackers map[*Tracker][]string // those with sessions to find, and the ids that each has claimed
 	left     map[string]leftover   // by session
+	garbled  map[string]int64      // lines, by agent
 }
 
 // leftover is how far a run that has just ended had read a session in a database.
@@ -38,12 +42,19 @@ type Stats struct {
 	Bytes    int64
 	Events   int64
 	Errors   int64 // failures to read an agent's files or to write our own
+
+	ParseErrors map[string]int64 // lines that were not records, by agent
+	Contested   int              // ambiguous sessions of the runs being followed
+	LastPass    time.Time
 }
 
 // NewObserver returns an Observer that logs its troubles to log, which may be nil.
 func NewObserver(log *slog.Logger) *Observer {
 	log = cmp.Or(log, slog.New(slog.DiscardHandler))
-	return &Observer{log: log, watcher: watcher{log: log, dirs: map[string]map[subscriber]bool{}}, trackers: map[*Tracker][]string{}, left: map[string]leftover{}}
+	return &Observer{
+		log: log, watcher: watcher{log: log, dirs: map[string]map[subscriber]bool{}},
+		trackers: map[*Tracker][]string{}, left: map[string]leftover{}, garbled: map[string]int64{},
+	}
 }
 
 // Stats returns the counts.
@@ -51,10 +62,23 @@ func (o *Observer) Stats() Stats {
 	watches := o.watcher.count()
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	contested := map[string]bool{}
+	for t := range o.trackers {
+		for _, excluded := range deref(t.state.Load()).Excluded {
+			contested[excluded.Session] = true
+		}
+	}
 	return Stats{
+		ParseErrors: maps.Clone(o.garbled), Contested: len(contested), LastPass: deref(o.lastPass.Load()),
 		Trackers: len(o.trackers), Watches: watches, Passes: o.passes.Load(), Records: o.records.Load(),
 		Bytes: o.bytes.Load(), Events: o.events.Load(), Errors: o.errors.Load(),
 	}
+}
+
+func (o *Observer) unreadable(kind config.Kind) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.garbled[string(kind)]++
 }
 
 // Close stops following. Checkpoints stay, so that another Observer can take the runs over.

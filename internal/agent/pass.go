@@ -24,6 +24,7 @@ func (t *Tracker) pass(n news) (more bool) {
 	f := t.saved.Fold
 	if t.driver.locate != nil {
 		t.observer.passes.Add(1)
+		t.observer.lastPass.Store(new(time.Now()))
 		// A report may come of a switch to an old session, which no directory that we watch would show.
 		look := len(n.statuses) > 0 || n.recheck > 0
 		for name := range n.files {
@@ -100,32 +101,37 @@ func (t *Tracker) judgeSource(src *source) {
 	}
 }
 
-func (t *Tracker) add(src *source) {
+// position places a source at the run's first record.
+func (t *Tracker) position(src *source) {
 	if t.driver.database == nil {
 		if file, size, err := openRegular(src.Path); err == nil {
 			skipEarlierRuns(src, file, size, t.rules.since, t.driver.prime)
 			file.Close()
 		}
 	}
+}
+
+func (t *Tracker) add(src *source) {
+	t.position(src)
 	t.saved.Sources = append(t.saved.Sources, src)
 	t.judgeSource(src)
 }
 
-// firstSeen is when the run began to use a session: at its first record, or else now.
-func (t *Tracker) firstSeen(src *source) time.Time {
+// firstSeen is when the run began to use a session: at its first record, or now if it has none.
+func (t *Tracker) firstSeen(src *source) (at time.Time, used bool) {
 	if t.driver.database != nil {
-		return later(t.rules.since, src.began)
+		return later(t.rules.since, src.began), true
 	}
 	if file, size, err := openRegular(src.Path); err == nil {
 		defer file.Close()
 		ahead := cursor{Offset: src.Offset}
-		for line := range ahead.lines(file, min(size, src.Offset+primeBytes)) {
+		for line := range ahead.lines(file, size) {
 			if record, ok := parseRecord(line); ok && !recordTime(record).IsZero() {
-				return later(t.rules.since, recordTime(record))
+				return later(t.rules.since, recordTime(record)), true
 			}
 		}
 	}
-	return time.Now()
+	return time.Now(), false
 }
 
 func (t *Tracker) connection(path string) *connection {
@@ -187,7 +193,10 @@ func (t *Tracker) read(f *fold, src *source) (more bool) {
 	defer func() { t.observer.bytes.Add(src.Offset - start) }()
 	for line := range src.lines(file, size) {
 		t.observer.records.Add(1)
-		if f.decode(src, line, decoder); src.Offset-start >= passBytes {
+		if !f.decode(src, line, decoder) {
+			t.observer.unreadable(t.rules.kind)
+		}
+		if src.Offset-start >= passBytes {
 			return true
 		}
 	}

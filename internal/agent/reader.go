@@ -62,18 +62,19 @@ func (f *fold) reader(src *source, at time.Time) *reader {
 }
 
 // decode reads one line. Whatever is not a JSON object, or is older than the run, is passed over.
-func (f *fold) decode(src *source, line string, decoder func(*reader, gjson.Result)) {
+func (f *fold) decode(src *source, line string, decoder func(*reader, gjson.Result)) (readable bool) {
 	record, ok := parseRecord(line)
 	if !ok {
-		return
+		return strings.TrimSpace(line) == ""
 	}
 	at := recordTime(record)
 	if at.IsZero() {
 		at = time.Now()
 	} else if !src.Stream && at.Before(f.rules.since) {
-		return
+		return true
 	}
 	decoder(f.reader(src, at), record)
+	return true
 }
 
 func parseRecord(line string) (gjson.Result, bool) {
@@ -116,7 +117,13 @@ func (r *reader) session(id, model string) {
 	}
 }
 
-func shortID(id string) string { return id[:min(len(id), 8)] }
+// shortID is an id's start. opencode's all begin alike, so more of those is kept.
+func shortID(id string) string {
+	if strings.HasPrefix(id, "ses_") {
+		return id[:min(len(id), 16)]
+	}
+	return id[:min(len(id), 8)]
+}
 
 func (r *reader) beginTurn() {
 	if r.main() {

@@ -69,8 +69,16 @@ func (s *search) known(src *source) *source {
 
 // own follows a session that is tied to the run by its id or by its process.
 func (s *search) own(src *source) {
+	if s.adopt(src) && src.Subagent == "" {
+		at, _ := s.t.firstSeen(src)
+		s.t.saved.Fold.reader(src, at).session(src.Session, "")
+	}
+}
+
+// adopt follows a session if it is new. That alone does not make it the one to resume: its first turn does.
+func (s *search) adopt(src *source) bool {
 	if !validSession(src.Session) || s.known(src) != nil {
-		return
+		return false
 	}
 	t := s.t
 	src.UsageOnly = s.streamed
@@ -79,8 +87,8 @@ func (s *search) own(src *source) {
 	if src.Subagent == "" {
 		t.saved.Fold.Facts.Attributed = true
 		t.saved.Fold.Facts.TurnMarkers = s.streamed || t.driver.turnMarkers
-		t.saved.Fold.reader(src, t.firstSeen(src)).session(src.Session, "")
 	}
+	return true
 }
 
 // offer judges a session that changed in the run's directory. It is the run's if its id says so,
@@ -106,10 +114,15 @@ func (s *search) offer(src *source) {
 		t.saved.Fold.Facts.Excluded = slices.DeleteFunc(t.saved.Fold.Facts.Excluded, func(e Excluded) bool { return e.Session == id })
 	case known != nil:
 	default:
+		t.position(src)
+		at, used := t.firstSeen(src)
+		if !used {
+			return // agents touch old sessions too, as to give them a title
+		}
 		if rivals := s.rivals(); len(rivals) > 0 {
-			s.exclude(src, append(rivals, t.target.Harness.Name))
+			s.exclude(src, at.UTC(), append(rivals, t.target.Harness.Name))
 		} else {
-			s.own(src)
+			s.adopt(src)
 		}
 	}
 }
@@ -129,12 +142,12 @@ func (s *search) rivals() []string {
 	return names
 }
 
-func (s *search) exclude(src *source, claimants []string) {
+func (s *search) exclude(src *source, at time.Time, claimants []string) {
 	t := s.t
 	slices.Sort(claimants)
 	src.Ambiguous = true
 	t.add(src)
-	at, facts := t.firstSeen(src).UTC(), &t.saved.Fold.Facts
+	facts := &t.saved.Fold.Facts
 	facts.Excluded = keepLast(append(facts.Excluded, Excluded{Session: src.Session, StartedAt: at, Claimants: claimants}), maxListed)
 	t.saved.Fold.events = append(t.saved.Fold.events, Event{
 		Time: at, Kind: KindSession, Action: ActionSession, Session: src.Session, Ambiguous: true, Claimants: claimants,

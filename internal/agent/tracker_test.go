@@ -45,6 +45,7 @@ func TestOddLinesAreSurvived(t *testing.T) {
 	equal(t, "a torn result is no result", s.Result, nil)
 	appendTo(target.Stream, strings.TrimSpace(stream[len(stream)-100:]))
 	equal(t, "state", describe(tracker.Finish("")), "idle ok "+anthropic2+" $0.01232/recorded calls:2")
+	equal(t, "lines that were not records", r.observer.Stats().ParseErrors["claude-code"], 3)
 	equal(t, "the long line was read and cut", len(r.delivered()[0].Text), maxOutputBytes+len("…"))
 }
 
@@ -134,6 +135,7 @@ func TestSharedDirectoryIsAmbiguous(t *testing.T) {
 	for _, tracker := range trackers {
 		await(t, tracker, "excluded it", func(s State) bool { return len(s.Excluded) > 0 })
 	}
+	equal(t, "contested", r.observer.Stats().Contested, 1)
 	for _, tracker := range trackers {
 		s := tracker.Finish("")
 		equal(t, "state", describe(s), "unknown")
@@ -141,6 +143,15 @@ func TestSharedDirectoryIsAmbiguous(t *testing.T) {
 		equal(t, "excluded", fmt.Sprint(s.Excluded[0].Session, s.Excluded[0].Claimants), id+"[a b]")
 	}
 	equal(t, "kept, flagged", strings.Contains(listing(must(ReadActivity(a.Activity))), "exec (ambiguous) cat notes.txt"), true)
+}
+
+func TestTouchedOldSessionIsNotTheOneToResume(t *testing.T) {
+	r := newRig(t)
+	target := r.target("a", config.KindGemini)
+	target.Started = time.Now()
+	r.install("gemini/transcript.jsonl")
+	s := r.observer.Follow(target).Finish("")
+	equal(t, "adopted", s.Session != "" || s.Attributed, false)
 }
 
 func TestChosenIDSettlesASharedDirectory(t *testing.T) {
@@ -256,7 +267,8 @@ func TestNothingToObserveCostsNothing(t *testing.T) {
 	target.OnChange = func() { changed <- tracker.State() }
 	tracker = r.observer.Follow(target)
 	equal(t, "state", describe(tracker.State()), "unknown")
-	equal(t, "stats", r.observer.Stats(), Stats{})
+	stats := r.observer.Stats()
+	equal(t, "trackers, watches and passes", stats.Trackers+stats.Watches+int(stats.Passes), 0)
 	equal(t, "wrote a file", exists(target.Checkpoint) || exists(target.Activity), false)
 	tracker.Report(screen.Status{State: "done"})
 	s := <-changed
