@@ -24,6 +24,7 @@ func groups(a *app) []group {
 			listCommand(a),
 			psCommand(a),
 			describeCommand(a),
+			logsCommand(a),
 			eventsCommand(a),
 		}},
 		{"Start and stop", []*cobra.Command{
@@ -47,6 +48,8 @@ func groups(a *app) []group {
 		}},
 		{"Jobs and history", []*cobra.Command{
 			jobsCommand(a),
+			runsCommand(a),
+			statsCommand(a),
 			triggerCommand(a),
 			triggersCommand(a),
 			enqueueCommand(a),
