@@ -41,7 +41,8 @@ func (m tmux) open(session, command string) {
 	m.run("new-session", "-d", "-s", session, "-x", fmt.Sprint(recordedCols), "-y", fmt.Sprint(recordedRows), command)
 }
 
-// appearance is the text, the pen of every character, and the cursor.
+// appearance is the text, the pen of every character, and the cursor. Links are left out, because
+// tmux before 3.4 drops them. Its other known fault, splitting emoji sequences, is in no recording.
 func (s *Screen) appearance() []string {
 	rows := strings.Split(s.Text(), "\n")
 	for y := range rows {
