@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -149,7 +150,11 @@ func (r *checkReport) addHarnesses(warnings []config.Error, harnesses []*config.
 	r.Harnesses += len(harnesses)
 	r.Warnings = append(r.Warnings, warnings...)
 	for _, h := range harnesses {
-		r.Warnings = append(r.Warnings, h.Advise()...)
+		for _, warning := range h.Advise() {
+			if warning.Harness != "" || !slices.Contains(r.Warnings, warning) { // harnesses share env files
+				r.Warnings = append(r.Warnings, warning)
+			}
+		}
 		if err := agent.Enforceable(h, budget); err != nil {
 			r.Warnings = append(r.Warnings, config.Error{
 				File: h.File, Line: h.Line, Harness: h.Name, Message: "will not start: " + err.Error(), Hint: problem.From(err).Hint,

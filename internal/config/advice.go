@@ -21,6 +21,7 @@ func (h *Harness) Advise() (warnings []Error) {
 		warn("", err.Error(), problem.From(err).Hint)
 		return warnings
 	}
+	warnings = append(warnings, env.Doubts...)
 	for _, path := range env.Missing {
 		warn("env_file", path+" does not exist, and will be skipped", "create it with mode 0600, or correct the path")
 	}

@@ -25,6 +25,7 @@ type Env struct {
 	Vars    map[string]string `json:"-"`
 	Missing []string          `json:"missing,omitempty"` // files that do not exist
 	Secrets []string          `json:"-"`                 // values to mask, overridden ones too
+	Doubts  []Error           `json:"-"`                 // lines that may not mean what their writer thinks
 }
 
 // Format hides the values under every verb.
@@ -40,7 +41,7 @@ func ReadEnvFiles(paths []string) (Env, error) {
 			continue
 		}
 		if err == nil {
-			err = env.parse(text)
+			err = env.parse(path, text)
 		}
 		if err != nil {
 			return Env{}, problem.Newf("invalid_env_file", "env_file %s: %v", path, cause(err)).
@@ -50,8 +51,13 @@ func ReadEnvFiles(paths []string) (Env, error) {
 	return env, nil
 }
 
-func (e *Env) parse(text string) error {
+func (e *Env) parse(path, text string) error {
 	number := 0
+	doubt := func(message, hint string) {
+		if len(e.Doubts) < MaxErrors {
+			e.Doubts = append(e.Doubts, Error{File: path, Line: number, Message: message, Hint: hint})
+		}
+	}
 	for line := range strings.Lines(text) {
 		number++
 		if line = strings.TrimSpace(line); len(line) > MaxEnvLine {
@@ -62,11 +68,17 @@ func (e *Env) parse(text string) error {
 		}
 		name, value, assigns := strings.Cut(strings.TrimPrefix(line, "export "), "=")
 		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
-		if !assigns || name == "" || name[0] == '#' {
+		if line == "" || line[0] == '#' {
+			continue
+		}
+		if !assigns || name == "" {
+			doubt("the line is not NAME=value, and is ignored", "keep each value on one line, and start a comment with #")
 			continue
 		}
 		if last := len(value) - 1; last > 0 && value[0] == value[last] && (value[0] == '"' || value[0] == '\'') {
 			value = value[1:last]
+		} else if strings.Contains(value, " #") || strings.Contains(value, "\t#") {
+			doubt("what looks like a comment is part of the value", "move the comment to a line of its own, or quote the whole value")
 		}
 		e.Vars[name] = value
 		if len(value) >= minSecretLength && IsSecretName(name) {

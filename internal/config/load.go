@@ -52,6 +52,7 @@ type loader struct {
 	tables    []table
 	restoring bool // from a snapshot, which must load whatever has become of the files that it names
 
+	partial   bool      // a file could not be parsed, so a name that seems undeclared may not be
 	doc       *document // being loaded
 	files     []string
 	declared  map[string][]declaration // by table
@@ -147,6 +148,7 @@ func (ld *loader) open(path string, kind fileKind) bool {
 	root, syntax := tomldoc.Parse(text)
 	if syntax != nil {
 		ld.errors = append(ld.errors, Error{File: path, Line: syntax.Line, Column: syntax.Column, Message: syntax.Message, Hint: syntax.Hint})
+		ld.partial = true
 		return false
 	}
 	ld.doc = &document{path, kind, root}

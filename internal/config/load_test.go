@@ -66,6 +66,15 @@ func TestOrderAcrossBareTablesAndDropIns(t *testing.T) {
 	equal(t, problem.From(err).Code, ErrorCode)
 }
 
+func TestABrokenDropInIsOneError(t *testing.T) {
+	w := newWorld(t)
+	w.write("conf/d/a.toml", lines("[harness.a] | harness = pi"))
+	_, err := w.load(lines("[server] | harness_d='d' | [profile.p] | harnesses=['a']"))
+	if list, _ := errors.AsType[Errors](err); len(list) != 1 || list[0].File != w.path("conf/d/a.toml") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestErrorsAreCapped(t *testing.T) {
 	_, err := newWorld(t).load(strings.ReplaceAll(fleet(500), "restart", "restrat"))
 	list, _ := errors.AsType[Errors](err)

@@ -68,10 +68,16 @@ func TestPruneTakesOnlyItsOwnDirectories(t *testing.T) {
 
 func TestEnvFiles(t *testing.T) {
 	w := newWorld(t)
-	first := w.write("a.env", "\uFEFFexport API_KEY = 'first-secret'\r\n# A=1\r\nB=\"x=$y # z\"\r\nnothing\r\n=1\r\nC='\r\nPASS=short")
+	first := w.write("a.env", "\uFEFFexport API_KEY = 'first-secret'\r\n# A=1\r\nB=\"x=$y # z\"\r\nnothing\r\n=1\r\nC='\r\nPASS=short\r\nD=1 # one")
 	env := must(ReadEnvFiles([]string{first, w.path("gone"), w.write("b.env", "API_KEY=second-secret\n")}))
+	var doubted []int
+	for _, doubt := range env.Doubts {
+		doubted = append(doubted, doubt.Line)
+	}
+	equal(t, doubted, []int{4, 5, 8})
 	equal(t, env, Env{
-		Vars:    map[string]string{"API_KEY": "second-secret", "B": "x=$y # z", "C": "'", "PASS": "short"},
+		Doubts:  env.Doubts,
+		Vars:    map[string]string{"API_KEY": "second-secret", "B": "x=$y # z", "C": "'", "PASS": "short", "D": "1 # one"},
 		Missing: []string{w.path("gone")}, Secrets: []string{"first-secret", "second-secret"},
 	})
 	for want, path := range map[string]string{
@@ -99,7 +105,7 @@ func FuzzEnvFile(f *testing.F) {
 	f.Add("export A='b'\n#c\n=\n")
 	f.Fuzz(func(t *testing.T, text string) {
 		env := Env{Vars: map[string]string{}}
-		_ = env.parse(text) // what it took before an error must be sound too
+		_ = env.parse("", text) // what it took before an error must be sound too
 		for name, value := range env.Vars {
 			if name == "" || strings.Contains(name, "=") || strings.ContainsAny(name+value, "\x00\n") {
 				t.Errorf("%q=%q cannot be in an environment", name, value)

@@ -102,7 +102,7 @@ func (ld *loader) refused(n *tomldoc.Node) (message, hint string) {
 // resolve checks that n names a declared table, as "webhook.ci", of one of these kinds.
 func (ld *loader) resolve(n *tomldoc.Node, kinds ...string) {
 	kind, _, _ := strings.Cut(n.Text, ".")
-	if n.Type != tomldoc.String || slices.Contains(kinds, kind) && ld.names[n.Text].node != nil {
+	if ld.partial || n.Type != tomldoc.String || slices.Contains(kinds, kind) && ld.names[n.Text].node != nil {
 		return
 	}
 	var known, forms []string
@@ -121,7 +121,7 @@ func (ld *loader) resolve(n *tomldoc.Node, kinds ...string) {
 // member finds the harness that n names.
 func (ld *loader) member(n *tomldoc.Node) *Harness {
 	h := ld.harnesses[n.Text]
-	if h == nil && n.Type == tomldoc.String && len(ld.errors) <= MaxErrors {
+	if h == nil && !ld.partial && n.Type == tomldoc.String && len(ld.errors) <= MaxErrors {
 		var known []string
 		for _, d := range ld.declared["harness"] {
 			known = append(known, d.node.Key)

@@ -196,7 +196,9 @@ func (t harnessTable) warnIdleKeys() {
 	warnIf(h.Backend == "tmux", "every harness gets a native terminal", "backend")
 	warnIf(h.OnOverlap != OverlapQueue, `on_overlap is not "queue"`, "queue_size")
 	warnIf(h.Resume && (t.isOneShot() || !h.Kind.IsAgent()), "only a resident agent has a conversation to return to", "resume")
-	warnIf(h.Enqueue != "", "a table with enqueue runs nothing", "argv")
+	for _, key := range append([]string{"argv"}, promptKeys...) {
+		warnIf(h.Enqueue != "", "a table with enqueue runs nothing", key)
+	}
 	if !h.Kind.IsAgent() {
 		return
 	}

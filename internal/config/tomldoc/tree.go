@@ -88,6 +88,8 @@ func explain(text string, err error) *SyntaxError {
 		e.Hint = "remove or rename one of the two"
 	case has("UTF-8"), has("NULL"):
 		e.Hint = "save the file as UTF-8"
+	case has("0x0d"):
+		e.Hint = "save the file with LF or CRLF line ends"
 	case has("escape"), has("hexadecimal"):
 		e.Hint = `double the backslash, or put the text in 'single quotes'`
 	case strings.ContainsAny(line, "“”‘’\u00a0"):
