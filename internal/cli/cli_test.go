@@ -27,7 +27,7 @@ import (
 // The scripts in cmd/harness run the verbs against a real one.
 
 // scripted serves the operations that a test handles, at the default socket of a throw-away home.
-func scripted(t *testing.T) *api.Server {
+func scripted(t testing.TB) *api.Server {
 	home := t.TempDir()
 	t.Chdir(home)
 	for _, name := range []string{"HOME", "XDG_STATE_HOME", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR"} {
