@@ -86,7 +86,8 @@ func (a *app) readInput(ctx context.Context, path string, limit int64) ([]byte, 
 	var data []byte
 	done := make(chan error, 1)
 	go func() { // a read from a terminal or a FIFO cannot be cancelled
-		file, err := a.in, error(nil)
+		var err error
+		file := a.in
 		if path != "-" {
 			if file, err = os.Open(path); err != nil {
 				done <- err

@@ -71,7 +71,7 @@ func (o outcome) want(t *testing.T, code int, stdout, inStderr string) {
 func TestWrongCommandLinesExitTwo(t *testing.T) {
 	scripted(t)
 	for line, want := range map[string]string{
-		"strat":                  "start",
+		"starx":                  "start",
 		"list --nope":            "unknown flag",
 		"describe":               "needs NAME",
 		"jobs nightly":           `does not take "nightly"`,
@@ -85,7 +85,7 @@ func TestWrongCommandLinesExitTwo(t *testing.T) {
 		"wait a --text (":        "missing closing",
 		"send a":                 "nothing to send",
 		"events --kind exit":     "harness_exited",
-		"daemon stpo":            `"stpo"`,
+		"daemon halt":            `"halt"`,
 		"run":                    "a kind or a command",
 		"--nope list --json":     `"code":"usage"`,
 	} {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"os"
@@ -116,6 +117,11 @@ func (a *app) restartDaemon(ctx context.Context) (api.Daemon, string, error) {
 		return old, "", err
 	}
 	a.warn("this daemon cannot hand its agents over: they stop now, and the enabled ones start again under a daemon in the background")
+	if a.interactive() && !a.json {
+		if yes, err := a.confirm(ctx, "Restart it?"); err != nil || !yes {
+			return old, "", cmp.Or(err, error(exitError{code: exitFailure}))
+		}
+	}
 	if err := a.stopDaemon(ctx, old, api.ShutdownRequest{}); err != nil {
 		return old, "", err
 	}

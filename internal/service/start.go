@@ -163,8 +163,11 @@ func (in Instance) detach(ctx context.Context) (Started, error) {
 	if err := cmd.Start(); err != nil {
 		return started, fmt.Errorf("start the daemon: %w", err)
 	}
-	ended := make(chan error, 1)
-	go func() { ended <- cmd.Wait() }()
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		_ = cmd.Wait() // ProcessState tells how
+	}()
 	started.Daemon, err = in.await(ctx, func() error {
 		select {
 		case <-ended:
