@@ -117,10 +117,10 @@ func (r *reader) session(id, model string) {
 	}
 }
 
-// shortID is an id's start. opencode's all begin alike, so more of those is kept.
+// shortID is an id's start. opencode's ids and version 7 UUIDs begin with the time, so more of those is kept.
 func shortID(id string) string {
-	if strings.HasPrefix(id, "ses_") {
-		return id[:min(len(id), 16)]
+	if strings.HasPrefix(id, "ses_") || len(id) == 36 && id[14] == '7' {
+		return id[:min(len(id), 13)]
 	}
 	return id[:min(len(id), 8)]
 }
