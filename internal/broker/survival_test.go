@@ -72,15 +72,21 @@ func playDaemon(role, dir string) {
 
 // manager keeps the fd store between daemons, as systemd does.
 type manager struct {
-	t      *testing.T
-	dir    string
-	socket *net.UnixConn
-	synced chan struct{}
-	files  map[string]*os.File
+	t       *testing.T
+	dir     string
+	socket  *net.UnixConn
+	changes chan change
+	files   map[string]*os.File
+}
+
+// change stores a file, or drops one if file is nil. One with no name marks the end of a daemon's messages.
+type change struct {
+	name string
+	file *os.File
 }
 
 func newManager(t *testing.T) *manager {
-	m := &manager{t: t, dir: t.TempDir(), synced: make(chan struct{}), files: map[string]*os.File{}}
+	m := &manager{t: t, dir: t.TempDir(), changes: make(chan change, 64), files: map[string]*os.File{}}
 	var err error
 	m.socket, err = net.ListenUnixgram("unixgram", &net.UnixAddr{Name: filepath.Join(m.dir, "n")})
 	check(t, err)
@@ -92,17 +98,13 @@ func newManager(t *testing.T) *manager {
 			if err != nil {
 				return
 			}
-			_, name, ok := strings.Cut(string(message[:n]), "FDNAME=")
-			if !ok {
-				m.synced <- struct{}{}
-				continue
-			}
-			m.files[name].Close()
-			delete(m.files, name)
+			var c change
+			_, c.name, _ = strings.Cut(string(message[:n]), "FDNAME=")
 			if parts, _ := unix.ParseSocketControlMessage(control[:controlLength]); len(parts) > 0 {
 				fds, _ := unix.ParseUnixRights(&parts[0])
-				m.files[name] = os.NewFile(uintptr(fds[0]), name)
+				c.file = os.NewFile(uintptr(fds[0]), c.name)
 			}
+			m.changes <- c
 		}
 	}()
 	return m
@@ -139,7 +141,12 @@ func (m *manager) run(role string, killAfter time.Duration) (capture api.Capture
 	}
 	_, err := m.socket.WriteTo([]byte("SYNC"), m.socket.LocalAddr())
 	check(m.t, err)
-	<-m.synced
+	for c := <-m.changes; c.name != ""; c = <-m.changes {
+		m.files[c.name].Close()
+		if delete(m.files, c.name); c.file != nil {
+			m.files[c.name] = c.file
+		}
+	}
 	return capture
 }
 
