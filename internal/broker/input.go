@@ -5,7 +5,7 @@ import (
 	"sync"
 	"syscall"
 
-	"golang.org/x/sys/unix"
+	"harness/internal/rawio"
 )
 
 const (
@@ -91,6 +91,6 @@ func (in *input) drain() {
 
 // writeNow writes as much as fits without waiting.
 func writeNow(raw syscall.RawConn, p []byte) (n int) {
-	_ = raw.Control(func(fd uintptr) { n, _ = unix.Write(int(fd), p) }) // the blocking write that follows meets any error again
+	_ = raw.Control(func(fd uintptr) { n, _ = rawio.Write(int(fd), p) }) // the blocking write that follows meets any error again
 	return max(n, 0)
 }

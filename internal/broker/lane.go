@@ -7,11 +7,10 @@ import (
 	"runtime/debug"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"harness/internal/api"
 	"harness/internal/logs"
 	"harness/internal/paths"
+	"harness/internal/rawio"
 	"harness/internal/screen"
 )
 
@@ -28,6 +27,8 @@ const (
 	// A burst is written at once. Output that keeps coming is written every flushBytes or flushDelay.
 	flushBytes = 32 << 10
 	flushDelay = 10 * time.Millisecond
+	// maxEcho is output so short that a timer would cost more than writing it at once.
+	maxEcho = 4
 	// maxDrain is more than a terminal or pipe holds; it stops End from chasing a writer that lives on.
 	maxDrain = 4 << 20
 )
@@ -137,10 +138,7 @@ func (l *lane) read() int {
 		l.checkpoint()
 	}
 	room := l.tape.room()
-	n, err := unix.Read(l.source.fd, room)
-	for errors.Is(err, unix.EINTR) {
-		n, err = unix.Read(l.source.fd, room)
-	}
+	n, _ := rawio.Read(l.source.fd, room)
 	if n > 0 {
 		l.take(room[:n])
 	}
@@ -213,7 +211,7 @@ func (l *lane) flushSoon() {
 		return
 	}
 	wait := flushDelay - time.Since(l.flushedAt)
-	if wait <= 0 {
+	if fresh := int(l.tape.head.Load()) - position(l.tape.written.Load()).offset(); wait <= 0 || fresh <= maxEcho {
 		l.flush()
 		return
 	}
