@@ -108,6 +108,7 @@ func (f *Fleet) observe(m *member, seen agent.State, now time.Time) {
 	}
 	m.seen = seen
 	seen.Usage.Apply(&r.Record)
+	f.Outside.StampTraces(m.def, &r.Record)
 	r.Record.Mismatch = seen.Mismatch
 	f.rememberSession(m)
 	if added := costOf(r.Record) - before; added != 0 {

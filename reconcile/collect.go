@@ -58,6 +58,12 @@ func (f *Fleet) collect(s *slot) error {
 		s.Up = false
 		s.dismiss()
 	}
+	if s.Up && s.launcher == nil && s.process() == nil && len(seen.exits) == 0 {
+		if s.silent != "" && s.silent != status.InvocationID {
+			f.countTry(s, s.silence()) // its launchers come and go without a word
+		}
+		s.silent = status.InvocationID
+	}
 	s.stray = status.Active == systemd.Active && s.process() == nil
 	if s.pinned() && !status.Loaded {
 		m.defined = ""

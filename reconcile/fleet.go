@@ -47,6 +47,9 @@ type Outside interface {
 	Notify(notify.Notice)
 	RunEnded(ledger.Run)
 	SourceState(source string) string
+	StampTraces(*config.Harness, *ledger.Run)
+	// Rendered reports a prompt that quotes untrusted text, or else a template that no longer parses.
+	Rendered(name string, untrusted bool)
 
 	AgentEvent(*config.Harness, agent.Event)
 	PruneRunFiles(name string, keep int)

@@ -108,7 +108,7 @@ func (f *Fleet) vet(s *slot) error {
 	}
 	c.cgroup = status.Cgroup
 	s.dismiss()
-	s.launcher, s.tries = c, 0
+	s.launcher, s.tries, s.silent = c, 0, ""
 	if !s.Up {
 		s.Up = true
 		if s.pinned() && m.wants(s) == wantDown {

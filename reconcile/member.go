@@ -108,6 +108,7 @@ type slot struct {
 	callers  []*caller
 	launcher *caller
 	tries    int
+	silent   string // the invocation last seen with no launcher calling
 	lookAt   time.Time
 }
 
@@ -179,7 +180,11 @@ func (f *Fleet) add(name string, def *config.Harness, from scope) *member {
 	m := &member{name: name, live: live{Scope: from}}
 	f.place(m, &m.Main, name)
 	f.redefine(m, def)
-	m.session = f.Broker.Session(name, m.Main.unit)
+	if from == scopeOnDemand {
+		m.session = f.Broker.Transient(name, m.Main.unit, def.Name)
+	} else {
+		m.session = f.Broker.Session(name, m.Main.unit)
+	}
 	f.members[name] = m
 	f.order = append(f.order, m)
 	return m

@@ -130,8 +130,11 @@ func (f *Fleet) recoverRuns(sameBoot bool) {
 	for _, m := range f.order {
 		if r := m.Run; r != nil && r.recorded {
 			r.Stage, r.Proc = stageDone, nil
-		} else if r != nil && r.Proc != nil {
+		}
+		if m.Run != nil && m.Run.Proc != nil {
 			f.adopt(m)
+		} else {
+			m.session.End()
 		}
 	}
 }

@@ -26,6 +26,7 @@ func (f *Fleet) Scratch(ctx context.Context, in api.ScratchRequest) (api.Scratch
 	m := f.add(def.Name, def, scopeScratch)
 	// The caller's TERM describes the caller's terminal, not ours.
 	m.Env = append(slices.Clone(in.Env), "TERM=xterm-256color")
+	m.session.SetSize(in.Cols, in.Rows)
 	started, err := f.settle(ctx, f.begin(m, api.VerbStart, api.LifecycleRequest{}, by))
 	if err != nil && m.Run == nil {
 		f.remove(m)

@@ -36,6 +36,9 @@ func (f *Fleet) spawn(s *slot) {
 		err = f.prepare(d, s.id)
 	})
 	f.keepDirs(m, d)
+	if untrusted := len(d.input.Rendered.Fenced) > 0; untrusted || problem.Is(err, "invalid_template") {
+		f.Outside.Rendered(m.owner(), untrusted)
+	}
 	if r.Stop.immediate() || r.Stage != d.stage || s.launcher != launcher {
 		return
 	}

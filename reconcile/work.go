@@ -184,10 +184,13 @@ func (f *Fleet) countTry(s *slot, cause error) bool {
 	return false
 }
 
+func (s *slot) silence() error {
+	return problem.Newf(api.CodeStartFailed, "%s does not start", s.unit).Fix("see why: journalctl --user -u " + s.unit)
+}
+
 func (f *Fleet) startUnit(s *slot) error {
 	m := s.member
-	silent := problem.Newf(api.CodeStartFailed, "%s does not start", s.unit).Fix("see why: journalctl --user -u " + s.unit)
-	if !f.countTry(s, silent) {
+	if !f.countTry(s, s.silence()) {
 		return nil
 	}
 	s.Up = true

@@ -2,9 +2,9 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"os"
 
+	"harness/internal/daemon"
 	"harness/internal/problem"
 	"harness/internal/service"
 )
@@ -17,7 +17,7 @@ func runForeground(ctx context.Context, a *app, flags map[string]string) error {
 	}
 	// Asked now, because the daemon clears both.
 	firstStartOfService := os.Getenv("NOTIFY_SOCKET") != "" && os.Getenv("LISTEN_FDS") == ""
-	if err = errors.New("this build has no daemon"); err == nil { // daemon.Run(ctx, daemon.Options{Layout: layout, Flags: flags})
+	if err = daemon.Run(ctx, daemon.Options{Layout: layout, Flags: flags}); err == nil {
 		return nil
 	}
 	service.RecordFailure(layout, err)
