@@ -44,6 +44,22 @@ func TestALateViewerGetsModesAndPassesInputUnchanged(t *testing.T) {
 	u.endsClean("<nil>")
 }
 
+func TestInputCutAcrossReads(t *testing.T) {
+	d := startDaemon(t, "")
+	g := d.begin("one", broker.Run{})
+	u := d.attach(80, 10, "one")
+	u.shows("attached")
+	// Each write ends within a sequence. The guest has no bracketed paste, so the brackets go.
+	for _, step := range []struct{ keys, want string }{
+		{"a\x1b[20", "a"}, {"0~b\x02d\x1b", "b\x02d"}, {"[201~c\x1b[13;", "c"}, {"2u\x1b[98;", "\x1b[13;2u"},
+	} {
+		u.press(step.keys)
+		g.receives(step.want)
+	}
+	u.press("5ud")
+	u.endsClean("<nil>")
+}
+
 func TestDetachInEveryEncoding(t *testing.T) {
 	d := startDaemon(t, "")
 	g := d.begin("one", broker.Run{})

@@ -235,9 +235,9 @@ func (m Modes) AppendChange(dst []byte, old Modes) []byte {
 		dst = append(dst, 'm')
 	}
 	for i, c := range m.colors {
-		switch {
-		case c == old.colors[i]:
-		case c == 0:
+		switch c {
+		case old.colors[i]:
+		case 0:
 			dst = fmt.Appendf(dst, "\x1b]%d\a", 110+i)
 		default:
 			dst = fmt.Appendf(dst, "\x1b]%d;#%06x\a", 10+i, uint32(c&colorValue))

@@ -100,7 +100,8 @@ func (p *pen) applyParts(code int, parts []int) {
 
 // setColor returns how many arguments the colour took.
 func (p *pen) setColor(code int, args []int) int {
-	c, used := color(0), 0
+	var c color
+	var used int
 	switch {
 	case len(args) >= 2 && args[0] == 5:
 		c, used = indexedColor|color(uint8(args[1])), 2
