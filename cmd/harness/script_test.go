@@ -33,9 +33,22 @@ func TestMain(m *testing.M) {
 
 // TestScripts uses harness as an operator does. Each script has an instance of its own: $WORK is its home,
 // $WORK/harness.toml its config, $STATE its state directory, $RUNTIME its runtime directory and $UNIT its unit prefix.
-func TestScripts(t *testing.T) {
-	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata/script",
+func TestScripts(t *testing.T) { testscript.Run(t, params(t, "testdata/script/*.txtar")) }
+
+// TestSerialScripts runs, one at a time, the scripts that disturb the manager itself.
+func TestSerialScripts(t *testing.T) {
+	for _, file := range params(t, "testdata/serial/*.txtar").Files {
+		t.Run(filepath.Base(file), func(t *testing.T) { testscript.Run(t, params(t, file)) })
+	}
+}
+
+func params(t *testing.T, pattern string) testscript.Params {
+	files, err := filepath.Glob(pattern)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return testscript.Params{
+		Files:               files,
 		RequireExplicitExec: true,
 		Deadline:            time.Now().Add(4 * time.Minute),
 		Setup:               func(env *testscript.Env) error { setUp(t, env); return nil },
@@ -45,7 +58,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"await": await, "grab": grab, "gone": gone, "need": need, "freeport": freePort, "expand": expand, "exits": exits,
 		},
-	})
+	}
 }
 
 func setUp(t *testing.T, env *testscript.Env) {
