@@ -20,6 +20,8 @@ const (
 	pingInterval = 15 * time.Second
 	maxSilence   = 60 * time.Second
 	recentLines  = 200
+	// lastKeysPatience is for what a viewer typed just before it left.
+	lastKeysPatience = 5 * time.Second
 )
 
 // viewer is one attached client. The session's lock guards all that changes.
@@ -150,7 +152,10 @@ func (s *Session) writeTo(ctx context.Context, v *viewer) {
 		last := v.dismissed
 		v.writing = true
 		s.mu.Unlock()
-		if _, err := v.conn.Write(out); err != nil || last {
+		if _, err := v.conn.Write(out); last {
+			return
+		} else if err != nil {
+			_ = sleep(ctx, lastKeysPatience) // the reader ends ctx once it has passed them on
 			return
 		}
 		if out = out[:0]; cap(out) > 2*maxQueued {
