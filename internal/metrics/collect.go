@@ -236,4 +236,9 @@ func addObserver(t tally, stats agent.Stats) {
 	t.add(observerDelivered, float64(stats.Events))
 	t.add(observerErrors, float64(stats.Errors))
 	t.add(observerSessions, float64(stats.Trackers))
+	t.add(observerContested, float64(stats.Contested))
+	t.moment(observerLastScan, stats.LastPass)
+	for adapter, n := range stats.ParseErrors {
+		t.add(observerParse, float64(n), adapter)
+	}
 }

@@ -73,6 +73,9 @@ var (
 	observerDropped   = &family{name: "observer_events_dropped_total", labels: "subscriber", help: "Agent events that a slow subscriber lost."}
 	observerDelivered = &family{name: "observer_events_delivered_total", help: "Agent events read."}
 	observerAmbiguous = &family{name: "observer_items_ambiguous_total", help: "Agent events that several harnesses might own."}
+	observerParse     = &family{name: "observer_parse_errors_total", labels: "adapter", help: "Agent records that could not be parsed."}
+	observerContested = &family{name: "observer_sessions_contested", help: "Agent sessions that several harnesses might own."}
+	observerLastScan  = &family{name: "observer_last_scan_timestamp", help: "Last read of an agent session, in Unix seconds."}
 	observerErrors    = &family{name: "observer_scan_errors_total", help: "Failed reads of agent sessions."}
 	observerSessions  = &family{name: "observer_sessions", help: "Agent sessions being followed."}
 )

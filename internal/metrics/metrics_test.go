@@ -60,7 +60,7 @@ func busyDaemon() *Metrics {
 			}
 		},
 		Notices:  func() map[notify.Outcome]int64 { return map[notify.Outcome]int64{{Event: "failed", Result: "ok"}: 1} },
-		Observer: func() agent.Stats { return agent.Stats{Events: 7} },
+		Observer: func() agent.Stats { return agent.Stats{Events: 7, ParseErrors: map[string]int64{"codex": 2}} },
 		Daemon:   func() Daemon { return Daemon{LedgerBytes: 10, FeedDropped: map[string]int64{"api": 0}} },
 	})
 	m.Observe(api.Event{Kind: api.EventStateChanged, Name: "a", To: api.Running})
@@ -95,7 +95,7 @@ func TestKnownZerosAreThereAndUnknownsAreNot(t *testing.T) {
 		`cpu_seconds_total{harness="a"} 2.5`, `memory_bytes{harness="a"} 4096`,
 		`trigger_source_up{kind="channel",source="channel.sb"} 0`, `trigger_events_total{outcome="fired",source="channel.sb"} 4`,
 		`notify_deliveries_total{event="failed",result="ok"} 1`, `observer_events_delivered_total 7`, `observer_items_ambiguous_total 1`,
-		`metrics_collection_errors_total{collector="daemon"} 0`,
+		`observer_parse_errors_total{adapter="codex"} 2`, `!observer_last_scan_timestamp`, `metrics_collection_errors_total{collector="daemon"} 0`,
 		`!model_calls_total{harness="b"`, `!memory_bytes{harness="b"`, `!run_tokens_total{harness="b"`, `!trigger_source_up{kind="webhook"`,
 		`!budget_daemon_cost_today_usd`, `!runs_concurrency_limit`,
 	)
