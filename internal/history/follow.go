@@ -163,7 +163,7 @@ func (a *activity) follow(ctx context.Context, send func(api.LogsReply) error) e
 			select {
 			case event := <-watcher.Events:
 				cued = strings.HasSuffix(event.Name, string(paths.RunActivity))
-			case <-watcher.Errors: // an overflow is as good a cue as any
+			case _, cued = <-watcher.Errors: // an overflow is as good a cue as any
 			case <-changed:
 			case noted = <-notes:
 			case <-ctx.Done():
