@@ -46,7 +46,7 @@ func (f *Fleet) Exited(id string, _ int) {
 	defer cancel()
 	// After the timeout the record is still on disk, for the next look.
 	_ = f.await(ctx, &m.changed, func() bool {
-		return m.gone || s.Stopping || !s.cued && !s.looking && (m.Run == nil || m.Run.Stage != stageDone)
+		return m.gone || s.Stopping || !s.cued && !s.looking && (s != &m.Main || m.Run == nil || m.Run.Stage != stageDone)
 	})
 	f.unlocked(func() { _ = f.save() }) // save reports its own failure
 }

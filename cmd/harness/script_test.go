@@ -93,6 +93,7 @@ func setUp(t *testing.T, env *testscript.Env) {
 type envKey struct{}
 
 // quietly returns a command's stdout and stderr, and keeps them out of the script's log.
+// The command sees only the variables that setUp set, with their current values.
 func quietly(ts *testscript.TestScript, command []string) string {
 	ctx, cancel := context.WithTimeout(context.Background(), systemdtest.Patience)
 	defer cancel()

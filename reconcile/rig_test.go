@@ -1,0 +1,242 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"harness/internal/agent"
+	"harness/internal/agent/agenttest"
+	"harness/internal/api"
+	"harness/internal/broker"
+	"harness/internal/config"
+	"harness/internal/launch"
+	"harness/internal/notify"
+	"harness/internal/paths"
+	"harness/internal/trigger"
+	"harness/ledger"
+	"harness/systemd"
+	"harness/systemd/systemdtest"
+	"harness/units"
+)
+
+func TestMain(m *testing.M) {
+	if filepath.Base(os.Args[0]) == "claude" {
+		agenttest.Main()
+	}
+	os.Exit(systemdtest.Main(m))
+}
+
+// fakeClock moves only when a test sets it.
+type fakeClock struct {
+	mu   sync.Mutex
+	now  time.Time
+	at   time.Time
+	ring func()
+}
+
+func (c *fakeClock) Now() time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.now
+}
+
+func (c *fakeClock) SetAlarm(at time.Time) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.at = at
+}
+
+func (c *fakeClock) Listen(ring func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ring = ring
+}
+
+func (c *fakeClock) Close() error {
+	c.Listen(nil)
+	return nil
+}
+
+// set rings only as the kernel would: for an alarm that is due, or a step back.
+func (c *fakeClock) set(now time.Time) {
+	c.mu.Lock()
+	due, ring := now.Before(c.now) || !c.at.IsZero() && !c.at.After(now), c.ring
+	c.now = now
+	c.mu.Unlock()
+	if due && ring != nil {
+		ring()
+	}
+}
+
+// rig is a fleet on a real manager, with real programs, and a clock that the test moves.
+// The stand-in agent is `claude` on its PATH.
+type rig struct {
+	*Fleet
+	t       *testing.T
+	layout  paths.Layout
+	manager systemd.Manager
+	clock   *fakeClock
+	config  *config.Config
+	stop    func()
+
+	told    sync.Mutex
+	notices []notify.Notice
+}
+
+func newRig(t *testing.T, now time.Time, text string) *rig {
+	t.Parallel()
+	r := &rig{t: t, layout: systemdtest.Layout(t), manager: systemdtest.Manager(t), clock: &fakeClock{now: now}}
+	r.must(os.Symlink(must(os.Executable()), filepath.Join(r.layout.Home, "claude")))
+	r.load(text)
+	r.boot()
+	t.Cleanup(r.shutDown)
+	return r
+}
+
+func (r *rig) must(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func (r *rig) context() context.Context {
+	ctx, cancel := context.WithTimeout(context.Background(), systemdtest.Patience)
+	r.t.Cleanup(cancel)
+	return ctx
+}
+
+func (r *rig) load(text string) {
+	r.t.Helper()
+	path := filepath.Join(r.layout.Home, "harness.toml")
+	r.must(os.WriteFile(path, []byte(text), 0o600))
+	var err error
+	r.config, err = config.Load(path, r.layout)
+	r.must(err)
+}
+
+func (r *rig) reload(text string) {
+	r.t.Helper()
+	r.load(text)
+	r.must(r.Apply(r.config))
+}
+
+// boot starts a daemon's worth of parts on the rig's files.
+func (r *rig) boot() {
+	log := slog.New(slog.DiscardHandler)
+	options := Options{
+		Layout: r.layout, Manager: r.manager, Units: units.New(r.layout, r.config.Path), Clock: r.clock, Log: log, Outside: r,
+		Broker: broker.New(broker.Options{Layout: r.layout, Log: log}), Observer: agent.NewObserver(log),
+		Ledger: must(ledger.Open(r.layout.Ledger(), ledger.Options{Now: r.clock.Now})),
+		Spool:  must(trigger.OpenSpool(filepath.Join(r.layout.State, "spool"))),
+		Env:    []string{"HOME=" + r.layout.Home, "PATH=" + r.layout.Home + ":" + os.Getenv("PATH")},
+	}
+	r.Fleet = New(options)
+	listener := must(launch.Listen(r.layout, nil))
+	r.must(r.Recover(r.context(), r.config))
+	r.clock.Listen(r.ring)
+	go launch.Serve(listener, r.Fleet)
+	r.stop = func() {
+		r.must(r.Fleet.Close())
+		options.Broker.Close()
+		for _, closer := range []func() error{listener.Close, options.Observer.Close, options.Spool.Close, options.Ledger.Close} {
+			r.must(closer())
+		}
+	}
+}
+
+// shutDown is `daemon stop`.
+func (r *rig) shutDown() {
+	r.must(r.Shutdown(r.context(), api.ShutdownRequest{}))
+	r.stop()
+}
+
+// downUntil stops the daemon, moves the clock and starts it again.
+func (r *rig) downUntil(now time.Time) {
+	r.shutDown()
+	r.clock.set(now)
+	r.boot()
+}
+
+func (r *rig) advance(d time.Duration) { r.clock.set(r.clock.Now().Add(d)) }
+
+func (r *rig) look(name string) api.Harness {
+	r.t.Helper()
+	h, err := r.Describe(r.context(), api.NameRequest{Name: name})
+	r.must(err)
+	return h
+}
+
+// awaitLabel waits for the word that `list` shows.
+func (r *rig) awaitLabel(name, label string) (h api.Harness) {
+	r.t.Helper()
+	systemdtest.Eventually(r.t, name+" to be "+label, func() bool { h = r.look(name); return h.Label() == label })
+	return h
+}
+
+// records is a harness's ledger, oldest first.
+func (r *rig) records(name string) []ledger.Run {
+	records := must(r.Ledger.Query(ledger.Query{Harnesses: []string{name}}))
+	slices.Reverse(records)
+	return records
+}
+
+// awaitRecords waits for the ledger to read as want: TRIGGER:OUTCOME[:REASON][*COUNT] for each record.
+func (r *rig) awaitRecords(name, want string) []ledger.Run {
+	r.t.Helper()
+	var got string
+	defer func() {
+		if got != want {
+			r.t.Logf("%s has: %s", name, got)
+		}
+	}()
+	systemdtest.Eventually(r.t, "the records "+want, func() bool {
+		var words []string
+		for _, record := range r.records(name) {
+			word := strings.TrimSuffix(fmt.Sprintf("%s:%s:%s", record.Trigger, record.Outcome, record.Reason), ":")
+			if count := max(record.Windows, record.Coalesced); count > 1 {
+				word += fmt.Sprint("*", count)
+			}
+			words = append(words, word)
+		}
+		got = strings.Join(words, " ")
+		h := r.look(name)
+		return got == want && (h.RunID == 0) != strings.Contains(want, "running") && h.State != api.Starting
+	})
+	return r.records(name)
+}
+
+// noticed counts the notices of one event.
+func (r *rig) noticed(event config.NotifyEvent) (count int) {
+	r.told.Lock()
+	defer r.told.Unlock()
+	for _, notice := range r.notices {
+		if notice.Event == event {
+			count++
+		}
+	}
+	return count
+}
+
+func (r *rig) Notify(notice notify.Notice) {
+	r.told.Lock()
+	defer r.told.Unlock()
+	r.notices = append(r.notices, notice)
+}
+
+func (*rig) Publish(api.Event)                                     {}
+func (*rig) RunEnded(ledger.Run)                                   {}
+func (*rig) SourceState(string) string                             { return "" }
+func (*rig) StampTraces(*config.Harness, *ledger.Run)              {}
+func (*rig) Rendered(string, bool)                                 {}
+func (*rig) AgentEvent(*config.Harness, agent.Event)               {}
+func (*rig) PruneRunFiles(string, int)                             {}
+func (*rig) Enqueue(context.Context, string, string, []byte) error { return nil }
