@@ -40,7 +40,7 @@ func (d *draft) makeDataDir() error {
 func (f *Fleet) keepDirs(m *member, d *draft) {
 	r := m.Run
 	fresh := d.dataDir != r.DataDir
-	r.Workdir, r.DataDir = d.workdir, d.dataDir
+	r.Workdir, r.Record.Workdir, r.DataDir = d.workdir, d.workdir, d.dataDir
 	if !fresh || d.def.WorkdirTemplated {
 		return // those go with their workdir
 	}

@@ -295,7 +295,9 @@ func (f *Fleet) removeUnit(s *slot) error {
 		f.displace(s)
 		m.Hook = nil
 	case m.removing || f.closing:
-		f.Broker.Remove(m.name)
+		if m.removing {
+			f.Broker.Remove(m.name)
+		}
 		f.unpersist(m)
 		f.forget(m)
 	default: // it came back meanwhile

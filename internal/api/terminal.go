@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/http"
 	"time"
+
+	"harness/internal/rawio"
 )
 
 // Operations on a harness's terminal.
@@ -66,6 +68,7 @@ func (c *Client) Attach(ctx context.Context, in AttachRequest) (net.Conn, error)
 	if err != nil {
 		return nil, c.lost(ctx, err)
 	}
+	conn = rawio.Conn(conn)
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 	reader := bufio.NewReader(conn)
 	if err := c.upgrade(conn, reader, request); err != nil {
@@ -114,7 +117,7 @@ func (s *Server) HandleAttach(find func(AttachRequest) (Viewer, error)) {
 		_, err = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: harness-attach\r\n"+
 			versionHeader+": "+Version()+"\r\n\r\n")
 		if err == nil {
-			serve(conn, in)
+			serve(rawio.Conn(conn), in)
 		}
 		return nil
 	})

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -167,7 +168,7 @@ func resultLine(name string, run *api.Run) []ui.Span {
 	if run.DurationMS > 0 {
 		facts = append(facts, ui.Millis(run.DurationMS))
 	}
-	if run.ExitCode != nil && *run.ExitCode > 0 {
+	if run.ExitCode != nil && *run.ExitCode > 0 && !strings.HasPrefix(run.Detail, "exit ") {
 		facts = append(facts, "exit "+strconv.Itoa(*run.ExitCode))
 	}
 	if run.Cost != nil {
