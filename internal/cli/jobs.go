@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -62,15 +61,7 @@ func jobTable(jobs []api.Job, now time.Time) *ui.Table {
 			failures.Tone = ui.Bad
 		}
 		table.Row(ui.Strong.Of(job.Name), ui.LabelTone(label).Of(state), ui.Plain.Of(cmp.Or(job.Cadence, job.Schedule)),
-			ui.Plain.Of(triggerStates(job.Triggers)), ui.Plain.Of(ui.Next(h, now)), last, failures)
+			ui.Plain.Of(ui.TriggerStates(job.Triggers)), ui.Plain.Of(ui.Next(h, now)), last, failures)
 	}
 	return table
-}
-
-func triggerStates(triggers []api.TriggerSource) string {
-	parts := make([]string, len(triggers))
-	for i, trigger := range triggers {
-		parts[i] = strings.TrimSpace(trigger.Source + " " + trigger.State)
-	}
-	return strings.Join(parts, ", ")
 }

@@ -92,7 +92,7 @@ func harnessTable(harnesses []api.Harness, wide, terminal bool, now time.Time) *
 			enabled = ""
 		}
 		row = append(row[:0], ui.Strong.Of(name), stateCell(h, terminal), ui.Plain.Of(enabled), restartsCell(h),
-			ui.Faint.Of(positive(h.PID)), ui.Plain.Of(ui.Schedule(h, now)), ui.Plain.Of(ui.Next(h, now)))
+			ui.Faint.Of(ui.Positive(h.PID)), ui.Plain.Of(ui.Schedule(h, now)), ui.Plain.Of(ui.Next(h, now)))
 		if wide {
 			row = append(row, usageCells(h.Usage)...)
 		}
@@ -144,13 +144,5 @@ func usageCells(usage *api.Usage) []ui.Span {
 	if usage == nil {
 		return make([]ui.Span, 3)
 	}
-	return []ui.Span{ui.Plain.Of(ui.Millis(usage.CPUMS)), ui.Plain.Of(ui.Bytes(usage.MemoryBytes)), ui.Plain.Of(positive(usage.Tasks))}
-}
-
-// positive is a number, or empty for one that is not known.
-func positive[N int | int64](n N) string {
-	if n <= 0 {
-		return ""
-	}
-	return strconv.FormatInt(int64(n), 10)
+	return []ui.Span{ui.Plain.Of(ui.Millis(usage.CPUMS)), ui.Plain.Of(ui.Bytes(usage.MemoryBytes)), ui.Plain.Of(ui.Positive(usage.Tasks))}
 }

@@ -32,7 +32,7 @@ A running harness that changed is left alone until it is restarted. A broken con
 					stale = append(stale, h.Name)
 				}
 			}
-			return a.done("reloaded — "+ui.Count(len(harnesses), "harness"), labelled("restart to apply", stale))
+			return a.done("reloaded — "+ui.Count(len(harnesses), "harness"), ui.Labelled("restart to apply", stale))
 		},
 	}
 }

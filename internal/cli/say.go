@@ -53,14 +53,6 @@ func (a *app) warnOnce(warnings []string) {
 	}
 }
 
-// labelled is "label: a, b", or empty with no items.
-func labelled(label string, items []string) string {
-	if len(items) == 0 {
-		return ""
-	}
-	return label + ": " + strings.Join(items, ", ")
-}
-
 // endLine ends text that is not empty with a line break.
 func endLine(text string) string {
 	if text == "" || strings.HasSuffix(text, "\n") {

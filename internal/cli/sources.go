@@ -2,9 +2,6 @@ package cli
 
 import (
 	"context"
-	"maps"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -33,63 +30,12 @@ func triggersCommand(a *app) *cobra.Command {
 			case len(sources) == 0:
 				return a.nothing("no trigger sources", "add a [webhook.NAME], [channel.NAME] or [queue.NAME] table")
 			}
-			if err := a.out.Table(sourceTable(sources, time.Now())); err != nil {
+			if err := a.out.Table(ui.SourceTable(sources, time.Now())); err != nil {
 				return err
 			}
-			return a.out.Print("\n" + sourceDetails(sources).Render(a.out.Theme, a.out.Width))
+			return a.out.Print("\n" + ui.SourceDetails(sources).Render(a.out.Theme, a.out.Width))
 		},
 	}
-}
-
-func sourceTable(sources []api.Source, now time.Time) *ui.Table {
-	table := ui.NewTable(ui.Column{Title: "SOURCE"}, ui.Column{Title: "STATE"}, ui.Column{Title: "FOR"},
-		ui.Column{Title: "LAST EVENT"}, ui.Column{Title: "FIRED", Right: true}, ui.Column{Title: "HARNESSES", Min: 12})
-	for _, source := range sources {
-		var held string
-		if !source.DownSince.IsZero() {
-			held = "down " + ui.Since(source.DownSince, now)
-		} else if !source.Since.IsZero() {
-			held = ui.Since(source.Since, now)
-		}
-		table.Row(ui.Strong.Of(source.Source), sourceTone(source.State).Of(source.State), ui.Plain.Of(held), ui.Plain.Of(ui.Relative(source.LastEvent, now)),
-			ui.Plain.Of(strconv.FormatInt(source.Counters["fired"], 10)), ui.Plain.Of(strings.Join(source.Harnesses, ", ")))
-	}
-	return table
-}
-
-func sourceTone(state string) ui.Tone {
-	switch state {
-	case "connected", "listening":
-		return ui.Good
-	case "connecting":
-		return ui.Busy
-	case "disabled", "unbound":
-		return ui.Faint
-	case "error":
-		return ui.Bad
-	}
-	return ui.Warn
-}
-
-func sourceDetails(sources []api.Source) *ui.Fields {
-	var fields ui.Fields
-	for _, source := range sources {
-		endpoint := source.URL
-		if source.Path != "" {
-			endpoint = "POST " + source.Path
-		}
-		fields.Add(source.Source, ui.Join(endpoint, labelled("verify", strings.Fields(source.Verify)),
-			labelled("events", source.Events), labelled("headers", source.Headers), source.Description))
-		fields.AddSpan("  last error", ui.Bad.Of(source.Error))
-		var dropped []string
-		for _, outcome := range slices.Sorted(maps.Keys(source.Counters)) {
-			if n := source.Counters[outcome]; n > 0 && outcome != "fired" {
-				dropped = append(dropped, strconv.FormatInt(n, 10)+" "+outcome)
-			}
-		}
-		fields.AddSpan("  dropped", ui.Warn.Of(strings.Join(dropped, ", ")))
-	}
-	return &fields
 }
 
 func enqueueCommand(a *app) *cobra.Command {

@@ -106,3 +106,19 @@ func YesNo(yes bool) string {
 	}
 	return "no"
 }
+
+// Positive is a number, or empty for one that is not known.
+func Positive[N int | int64](n N) string {
+	if n <= 0 {
+		return ""
+	}
+	return strconv.FormatInt(int64(n), 10)
+}
+
+// Labelled is "label: a, b", or empty without items.
+func Labelled(label string, items []string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	return label + ": " + strings.Join(items, ", ")
+}
