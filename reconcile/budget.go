@@ -16,7 +16,7 @@ const usageInterval = 30 * time.Second
 // budgetDay is what has been spent since the day began. It is rebuilt from the ledger, so a restart refunds nothing.
 type budgetDay struct {
 	start, end time.Time
-	by         map[string]spend // nil until some cap needs it
+	by         map[string]spend // nil until some cap or listing needs it
 	cost       float64
 }
 
@@ -62,7 +62,13 @@ func (f *Fleet) spentBy(name string, now time.Time) spend {
 // countDay reads today's runs from the ledger, the first time that a cap needs them.
 func (f *Fleet) countDay() {
 	capped := f.config.Budget.DailyCostUSD > 0 || slices.ContainsFunc(f.order, func(m *member) bool { return m.def.HasBudget() })
-	if f.day.by != nil || !capped {
+	if capped {
+		f.startCounting()
+	}
+}
+
+func (f *Fleet) startCounting() {
+	if f.day.by != nil {
 		return
 	}
 	f.spentBy("", f.Clock.Now())
@@ -128,7 +134,7 @@ func (f *Fleet) spend(m *member, cost float64, now time.Time) {
 	f.spentBy(m.owner(), now)
 	before := f.day.cost
 	f.day.add(m.owner(), 0, cost, m.Run.Record.CostSource)
-	if f.day.by != nil && !f.day.holds(m.Run.Record.StartedAt) {
+	if !f.day.holds(m.Run.Record.StartedAt) {
 		if !m.saved.Carried.Day.Equal(f.day.start) {
 			m.saved.Carried = carried{Day: f.day.start}
 		}
@@ -178,4 +184,15 @@ func (f *Fleet) budgetOf(m *member, now time.Time) *api.Budget {
 		budget.CostTodayUSD, budget.CostSource = &spent.cost, string(spent.source)
 	}
 	return budget
+}
+
+// addSpend gives today's cost to the listed harnesses that have one, and no cap to show it beside.
+func (f *Fleet) addSpend(list []api.Harness) {
+	f.startCounting()
+	now := f.Clock.Now()
+	for i := range list {
+		if spent := f.spentBy(list[i].Name, now); list[i].Budget == nil && spent.cost > 0 {
+			list[i].Budget = &api.Budget{RunsToday: spent.runs, CostTodayUSD: &spent.cost, CostSource: string(spent.source)}
+		}
+	}
 }

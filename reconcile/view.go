@@ -21,6 +21,9 @@ func (f *Fleet) List(_ context.Context, in api.ListRequest) ([]api.Harness, erro
 		return in.Project != "" && m.def.Project != in.Project || len(in.Names) > 0 && !slices.Contains(in.Names, m.name)
 	})
 	list := f.views(members, in.Brief)
+	if in.Spend {
+		f.addSpend(list)
+	}
 	cgroups := make([]string, len(members))
 	for i, m := range members {
 		if proc := m.program(); proc != nil {

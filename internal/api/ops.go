@@ -54,6 +54,7 @@ type ListRequest struct {
 	Brief    bool     `json:"brief,omitempty"` // leave out the Definition, which no table shows
 	Children bool     `json:"children,omitempty"`
 	Usage    bool     `json:"usage,omitempty"`
+	Spend    bool     `json:"spend,omitempty"` // give a Budget to harnesses that have no cap too, if they have a cost today
 }
 
 // LifecycleRequest is the argument of start, stop and restart.

@@ -28,6 +28,8 @@ type Options struct {
 	ReadOnly bool
 	// Among lists the harnesses that a hop moves between. Empty means all.
 	Among []string
+	// Hopped, if not nil, hears of each harness that a hop moves to. It must not block.
+	Hopped func(name string)
 
 	// In and Out are a terminal in raw mode. After a detach no read of In is left waiting. After
 	// any other end one is, and it takes the next key unless the caller cancels it.

@@ -71,6 +71,9 @@ func (s *session) hop(step int) {
 	}
 	s.keyboard.forGuest = s.keyboard.forGuest[:0]
 	s.connect(s.fleet[(s.position()+step+len(s.fleet))%len(s.fleet)].Name, nil)
+	if s.Hopped != nil {
+		s.Hopped(s.Name)
+	}
 	s.announce("", true, 300*time.Millisecond)
 }
 

@@ -24,6 +24,7 @@ func (d *daemon) serveControl(listener net.Listener) {
 	d.routeJobs(s)
 	d.routeTerminals(s)
 	d.routeDaemon(s)
+	d.routeEdits(s)
 	go func() { _ = s.Serve(listener) }() // until Shutdown
 	d.onClose("the control socket", func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), replyGrace)
