@@ -8,7 +8,7 @@ GOLANGCI ?= .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath
 
-.PHONY: build run test lint install clean
+.PHONY: build run test soak lint install clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/harness ./cmd/harness
@@ -20,6 +20,12 @@ run: build
 test:
 	@.ci/setup
 	go test ./...
+
+# The soak test at length, under the race detector. `make test` runs a short round.
+KILLS ?= 200
+SEED  ?= 1
+soak:
+	CGO_ENABLED=1 HARNESS_TEST_KILLS=$(KILLS) HARNESS_TEST_SEED=$(SEED) go test -race -count=1 -v -timeout 30m -run TestSoak ./cmd/harness
 
 lint: $(GOLANGCI)
 	go vet ./...
