@@ -8,7 +8,7 @@ GOLANGCI ?= .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath
 
-.PHONY: build run test soak lint install clean
+.PHONY: build run test test-agents soak lint install clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/harness ./cmd/harness
@@ -26,6 +26,10 @@ KILLS ?= 200
 SEED  ?= 1
 soak:
 	CGO_ENABLED=1 HARNESS_TEST_KILLS=$(KILLS) HARNESS_TEST_SEED=$(SEED) go test -race -count=1 -v -timeout 30m -run TestSoak ./cmd/harness
+# The real agent CLIs against a mock model, with no network. Needs root and npm.
+test-agents:
+	@.ci/setup
+	agents=$$(.ci/agents) && HARNESS_TEST_AGENTS=$$agents go test ./cmd/harness -count 1 -run '^TestRealAgents$$'
 
 lint: $(GOLANGCI)
 	go vet ./...
