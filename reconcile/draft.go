@@ -175,10 +175,14 @@ func (f *Fleet) writeEvent(d *draft, event *trigger.Event) (string, error) {
 		return "", err
 	}
 	path := f.Layout.Run(d.record.Harness, d.record.ID, paths.RunEvent)
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600)); err != nil || d.def.Sandbox == nil {
-		return path, err
+	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600)); err != nil {
+		d.warnings = append(d.warnings, "the event file will not be kept: "+err.Error())
+		_ = os.Remove(path) // whatever part of it was written
+	} else if d.def.Sandbox == nil {
+		return path, nil
 	}
-	// The program can write this directory, so nothing that it left there is followed.
+	// The runtime directory serves a sandbox and a full disk. The program can write there,
+	// so nothing that it left is followed.
 	path = filepath.Join(filepath.Dir(d.input.Dir), "event.json")
 	return path, errors.Join(os.RemoveAll(path), os.WriteFile(path, data, 0o600))
 }

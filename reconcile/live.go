@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"hash/maphash"
@@ -9,6 +10,7 @@ import (
 	"path/filepath"
 
 	"harness/internal/config"
+	"harness/internal/paths"
 )
 
 // liveFile is what the next daemon needs to carry on with one member. It is in the runtime directory
@@ -16,29 +18,30 @@ import (
 type liveFile struct {
 	Name string `json:"name"`
 	live
-	// Neither the config nor state.json knows a scratchpad or an on-demand run.
-	Def   *config.Harness `json:"def,omitempty"`
-	Saved *saved          `json:"saved,omitempty"`
+	Saved saved           `json:"saved"`         // never behind state.json, which waits for the disk
+	Def   *config.Harness `json:"def,omitempty"` // of a scratchpad or an on-demand run
 }
 
 var liveSeed = maphash.MakeSeed()
 
 func (f *Fleet) liveDir() string { return filepath.Join(f.Layout.Runtime, "live") }
 
-func (f *Fleet) livePath(m *member) string { return filepath.Join(f.liveDir(), m.Main.id+".json") }
+func (f *Fleet) livePath(name string) string {
+	return filepath.Join(f.liveDir(), paths.ID(name)+".json")
+}
 
 // checkpoint is where the tracker of a member's agent keeps its place.
 func (f *Fleet) checkpoint(m *member) string { return filepath.Join(f.liveDir(), m.Main.id+".agent") }
 
 // persist writes a member's live file if it has changed.
 func (f *Fleet) persist(m *member) {
-	file := liveFile{Name: m.name, live: m.live}
+	file := liveFile{Name: m.name, live: m.live, Saved: m.saved}
 	if !m.durable() {
-		file.Def, file.Saved = m.def, &m.saved
+		file.Def = m.def
 	}
 	data, err := json.Marshal(file)
 	if sum := maphash.Bytes(liveSeed, data); err == nil && sum != m.written {
-		path := f.livePath(m)
+		path := f.livePath(m.name)
 		if err = os.WriteFile(path+".new", data, 0o600); err == nil {
 			m.written, err = sum, os.Rename(path+".new", path)
 		}
@@ -48,18 +51,21 @@ func (f *Fleet) persist(m *member) {
 	}
 }
 
-func (f *Fleet) unpersist(m *member) {
-	if err := os.Remove(f.livePath(m)); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		f.Log.Warn("cannot remove a harness's live file", "harness", m.name, "error", err)
+func (f *Fleet) unpersist(name string) {
+	if err := os.Remove(f.livePath(name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		f.Log.Warn("cannot remove a harness's live file", "harness", name, "error", err)
 	}
 }
 
 // readLive reads what the last daemon left. sameBoot says that one ran since the runtime directory was made.
 func (f *Fleet) readLive() (files []liveFile, sameBoot bool, err error) {
-	entries, err := os.ReadDir(f.liveDir())
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, false, os.MkdirAll(f.liveDir(), 0o700)
+	// With no XDG_RUNTIME_DIR the directory is on disk, and outlasts the boot that it describes.
+	marker := filepath.Join(f.liveDir(), "boot")
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if last, err := os.ReadFile(marker); err != nil || !bytes.Equal(last, boot) {
+		return nil, false, errors.Join(freshDir(f.liveDir()), os.WriteFile(marker, boot, 0o600))
 	}
+	entries, err := os.ReadDir(f.liveDir())
 	for _, entry := range entries {
 		if filepath.Ext(entry.Name()) != ".json" {
 			continue

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"slices"
 	"time"
 
@@ -90,15 +89,15 @@ func (f *Fleet) restoreLive(file liveFile) {
 	case m != nil:
 	case file.Def != nil:
 		m = f.add(file.Name, file.Def, file.Scope)
-		m.saved, m.removing = *cmp.Or(file.Saved, &saved{}), file.Scope == scopeOnDemand && file.Run == nil
+		m.removing = file.Scope == scopeOnDemand && file.Run == nil
 	case file.Run != nil: // it left the config while no daemon ran
 		m = f.add(file.Name, file.Run.Def, file.Scope)
 		m.removing = true
 	default:
-		_ = os.Remove(f.livePath(&member{live: live{Main: slot{id: paths.ID(file.Name)}}})) // harmless if it stays
+		f.unpersist(file.Name)
 		return
 	}
-	m.live = file.live
+	m.live, m.saved = file.live, file.Saved
 	f.place(m, &m.Main, m.name)
 	if m.Hook != nil {
 		f.place(m, m.Hook, m.Hook.Name)

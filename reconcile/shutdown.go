@@ -54,14 +54,14 @@ func (f *Fleet) Close() error {
 			f.persist(m)
 		}
 	}
-	closing := f.closing
+	stopped := f.closing && !slices.ContainsFunc(f.order, func(m *member) bool { return !m.gone })
 	f.mu.Unlock()
 	err := errors.Join(f.save(), f.sync(), f.Clock.Close())
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.saved = true
-	if closing {
-		_ = os.Remove(f.liveDir()) // it stays only if some member did not finish
+	if stopped {
+		err = errors.Join(err, os.RemoveAll(f.liveDir()))
 	}
 	return err
 }

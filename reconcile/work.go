@@ -298,7 +298,7 @@ func (f *Fleet) removeUnit(s *slot) error {
 		if m.removing {
 			f.Broker.Remove(m.name)
 		}
-		f.unpersist(m)
+		f.unpersist(m.name)
 		f.forget(m)
 	default: // it came back meanwhile
 		m.defined, m.timerSet = "", ""
