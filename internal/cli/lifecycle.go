@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -199,7 +200,7 @@ func (a *app) printProgress(p api.Progress) error {
 	h := &p.Done.Harness
 	switch {
 	case p.Error != nil && a.errs.Terminal && !a.json:
-		return a.errs.Line(ui.Bad.Of("✖ "), ui.Strong.Of(h.Name), ui.Plain.Of("  "+ui.Join(p.Error.Message, p.Error.Hint)))
+		return a.errs.Line(ui.Bad.Of("✖ "), ui.Strong.Of(h.Name), ui.Plain.Of("  "+ui.Join(strings.TrimPrefix(p.Error.Message, h.Name+" "), p.Error.Hint)))
 	case p.Error != nil:
 		a.report(p.Error)
 		return nil

@@ -80,9 +80,15 @@ func (a *app) warnOfLinger() {
 	}
 }
 
+// answering is the instance of a daemon that has just been called.
+func (a *app) answering() service.Instance {
+	layout, _ := a.layout() // the client needed it too
+	return service.Instance{Layout: layout, Client: a.daemon}
+}
+
 func (a *app) stopDaemon(ctx context.Context, daemon api.Daemon, request api.ShutdownRequest) error {
 	defer a.spin("stopping the harnesses and the daemon").Stop()
-	return service.Stop(ctx, a.daemon, daemon, request)
+	return a.answering().Stop(ctx, daemon, request)
 }
 
 // restartDaemon returns the new daemon, and what was done to get it.
@@ -96,9 +102,8 @@ func (a *app) restartDaemon(ctx context.Context) (api.Daemon, string, error) {
 	case err != nil:
 		return old, "", err
 	case old.Survives && old.Unit != "":
-		layout, _ := a.layout() // the client needed it too
 		spinner := a.spin("handing over")
-		daemon, err := service.Instance{Layout: layout, Client: a.daemon}.HandOver(ctx, old)
+		daemon, err := a.answering().HandOver(ctx, old)
 		spinner.Stop()
 		a.warnOfLastGoodConfig(daemon)
 		return daemon, "restarted", err

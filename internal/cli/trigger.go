@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -153,9 +154,28 @@ func followRun(ctx context.Context, a *app, client *api.Client, name string, id 
 			}
 			seen := min(skip, len(reply.Text))
 			skip, printed = skip-seen, printed+len(reply.Text)-seen
-			return a.out.Print(reply.Text[seen:])
+			return printRunOutput(a, reply.Text[seen:], id)
 		})
 	})
+}
+
+// printRunOutput keeps the supervisor's own lines off stdout. Those of the start and the end are already said.
+func printRunOutput(a *app, text string, id int64) error {
+	var output strings.Builder
+	own := "run " + strconv.FormatInt(id, 10)
+	for line := range strings.Lines(text) {
+		if rest, ok := strings.CutPrefix(line, "[harness "); ok {
+			stamp, note, _ := strings.Cut(strings.TrimSpace(rest), "] ")
+			if _, err := time.Parse(time.RFC3339, stamp); err == nil {
+				if !strings.HasPrefix(note, own+" started") && !strings.HasPrefix(note, own+" ended") {
+					a.note(note)
+				}
+				continue
+			}
+		}
+		output.WriteString(line)
+	}
+	return a.out.Print(output.String())
 }
 
 func resultLine(name string, run *api.Run) []ui.Span {

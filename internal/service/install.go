@@ -91,8 +91,7 @@ func (in Instance) Install(ctx context.Context) (Installation, error) {
 
 // RunsFromFile reports whether a daemon's unit is the one whose file Uninstall removes.
 func (in Instance) RunsFromFile(unit string) bool {
-	return unit == in.unit().Name && ours(in.filesUnder(in.configHome()).unit) &&
-		!exists(filepath.Join(systemd.RuntimeDir(), "systemd", "transient", unit))
+	return unit == in.unit().Name && ours(in.filesUnder(in.configHome()).unit) && !isTransient(unit)
 }
 
 // Uninstall undoes Install. Config, state and logs stay.

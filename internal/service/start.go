@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"harness/internal/launch"
 	"harness/internal/problem"
 	"harness/systemd"
+	"harness/units"
 )
 
 const (
@@ -83,9 +85,14 @@ func (in Instance) begin(ctx context.Context) (unlock func(), err error) {
 func (in Instance) startUnit(ctx context.Context, conn *systemd.Conn) (api.Daemon, error) {
 	unit := in.unit()
 	status, err := settled(ctx, conn, unit.Name)
+	if err == nil && status.Active.Down() && isTransient(unit.Name) {
+		if err = in.release(ctx, conn); err == nil {
+			status, err = conn.Status(ctx, unit.Name)
+		}
+	}
 	installed := status.Loaded && status.Active.Down()
-	if err == nil && installed && !in.fitsInstalled() {
-		// A transient unit cannot take the name of one that has a file.
+	if err == nil && installed && (isTransient(unit.Name) || !in.fitsInstalled()) {
+		// A new transient unit cannot take the name of one that is loaded.
 		unit.Name, installed = in.Layout.Prefix+".detached.service", false
 		status, err = settled(ctx, conn, unit.Name)
 	}
@@ -111,6 +118,29 @@ func (in Instance) startUnit(ctx context.Context, conn *systemd.Conn) (api.Daemo
 		err = errors.Join(err, conn.Stop(ctx, unit.Name)) // or systemd would try for ever
 	}
 	return daemon, err
+}
+
+func isTransient(unit string) bool {
+	return exists(filepath.Join(systemd.RuntimeDir(), "systemd", "transient", unit))
+}
+
+// release unloads the transient unit of a daemon that has stopped. The harnesses' units are ordered after it,
+// which keeps it loaded with its old PATH and flags, in front of an installed one. The next daemon defines them again.
+func (in Instance) release(ctx context.Context, conn *systemd.Conn) error {
+	names := units.New(in.Layout, "")
+	services := in.Layout.Prefix + "-*.service"
+	loaded, err := conn.List(ctx, services)
+	if err != nil || slices.ContainsFunc(loaded, func(unit systemd.Listed) bool { return !unit.Active.Down() }) {
+		return err // a live process is for the next daemon to judge
+	}
+	if err := conn.Stop(ctx, names.FleetSlice()); err != nil {
+		return err
+	}
+	loaded, err = conn.List(ctx, services) // those that failed
+	for _, unit := range loaded {
+		err = errors.Join(err, conn.Remove(ctx, unit.Name))
+	}
+	return err
 }
 
 // settled waits out a stop in progress.

@@ -17,9 +17,9 @@ import (
 )
 
 // Stop has the daemon stop its harnesses, and returns when it is gone.
-func Stop(ctx context.Context, client *api.Client, daemon api.Daemon, request api.ShutdownRequest) error {
+func (in Instance) Stop(ctx context.Context, daemon api.Daemon, request api.ShutdownRequest) error {
 	born := birth(daemon.PID)
-	if _, err := api.Shutdown.Call(ctx, client, request); err != nil && !problem.Is(err, api.CodeDaemonLost) {
+	if _, err := api.Shutdown.Call(ctx, in.Client, request); err != nil && !problem.Is(err, api.CodeDaemonLost) {
 		return err
 	}
 	err := poll(ctx, "the daemon to exit", func() (bool, error) { return born == "" || birth(daemon.PID) != born, nil })
@@ -31,7 +31,10 @@ func Stop(ctx context.Context, client *api.Client, daemon api.Daemon, request ap
 		return nil // the daemon has exited, and its unit follows by itself
 	}
 	defer conn.Close()
-	return conn.Stop(ctx, daemon.Unit)
+	if err := conn.Stop(ctx, daemon.Unit); err != nil || daemon.Unit != in.unit().Name || !isTransient(daemon.Unit) || !in.Enabled() {
+		return err
+	}
+	return in.release(ctx, conn) // so that systemctl finds the installed unit too
 }
 
 // birth tells a live process from a later one with its PID. It is empty for one that has exited.

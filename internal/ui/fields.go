@@ -1,10 +1,6 @@
 package ui
 
-import (
-	"strings"
-
-	"github.com/charmbracelet/x/ansi"
-)
+import "strings"
 
 // Fields is labelled values, one to a line.
 type Fields struct{ rows []field }
@@ -43,13 +39,33 @@ func (t *Theme) Hang(span Span, indent, limit int) string {
 	const narrowest = 20
 	text := CleanLines(span.Text)
 	if limit-indent >= narrowest {
-		text = ansi.Wrap(text, limit-indent, "")
+		text = wrap(text, limit-indent)
 	}
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
 		lines[i] = t.Paint(span.Tone, line)
 	}
 	return strings.Join(lines, "\n"+strings.Repeat(" ", indent))
+}
+
+// wrap breaks only at spaces. The libraries also break at hyphens, which spoils a path or a flag for copying.
+func wrap(text string, width int) string {
+	var out strings.Builder
+	for line := range strings.Lines(text) {
+		column := 0
+		for i, word := range strings.Split(line, " ") {
+			if cells := Width(word); i == 0 {
+				column = cells
+			} else if column += 1 + cells; column > width {
+				out.WriteByte('\n')
+				column = cells
+			} else {
+				out.WriteByte(' ')
+			}
+			out.WriteString(word)
+		}
+	}
+	return out.String()
 }
 
 // Fields writes labelled values that fit the output.

@@ -118,6 +118,7 @@ func TestFormats(t *testing.T) {
 	for _, c := range [][2]string{
 		{Duration(0), "0s"}, {Millis(850), "850ms"}, {Millis(252_000), "4m12s"}, {Duration(23 * time.Hour), "23h"}, {Duration(53 * time.Hour), "2d5h"},
 		{Dollars(0.004), "$0.0040"}, {Count(2, "harness"), "2 harnesses"}, {Count(1, "run"), "1 run"}, {Join("", "a", "", "b"), "a · b"},
+		{wrap("run it with --over-budget now\nok", 14), "run it with\n--over-budget\nnow\nok"},
 		{Sparkline([]float64{0, 0.001, 50, 100}), "▁▂▅█"}, {Sparkline([]float64{0, 0}), "▁▁"},
 	} {
 		if c[0] != c[1] {
