@@ -20,7 +20,7 @@ import (
 // leftBehind is the state of a daemon that is gone: four runs of two harnesses, and a log.
 func leftBehind(t *testing.T) {
 	scripted(t)
-	t.Setenv("HARNESS_SOCKET", "absent")
+	t.Setenv("HARNESS_SOCKET", filepath.Join(t.TempDir(), "absent"))
 	layout, err := paths.FromEnv()
 	if err != nil {
 		t.Fatal(err)

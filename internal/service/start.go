@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 
@@ -16,7 +15,6 @@ import (
 	"harness/internal/launch"
 	"harness/internal/problem"
 	"harness/systemd"
-	"harness/units"
 )
 
 const (
@@ -118,29 +116,6 @@ func (in Instance) startUnit(ctx context.Context, conn *systemd.Conn) (api.Daemo
 		err = errors.Join(err, conn.Stop(ctx, unit.Name)) // or systemd would try for ever
 	}
 	return daemon, err
-}
-
-func isTransient(unit string) bool {
-	return exists(filepath.Join(systemd.RuntimeDir(), "systemd", "transient", unit))
-}
-
-// release unloads the transient unit of a daemon that has stopped. The harnesses' units are ordered after it,
-// which keeps it loaded with its old PATH and flags, in front of an installed one. The next daemon defines them again.
-func (in Instance) release(ctx context.Context, conn *systemd.Conn) error {
-	names := units.New(in.Layout, "")
-	services := in.Layout.Prefix + "-*.service"
-	loaded, err := conn.List(ctx, services)
-	if err != nil || slices.ContainsFunc(loaded, func(unit systemd.Listed) bool { return !unit.Active.Down() }) {
-		return err // a live process is for the next daemon to judge
-	}
-	if err := conn.Stop(ctx, names.FleetSlice()); err != nil {
-		return err
-	}
-	loaded, err = conn.List(ctx, services) // those that failed
-	for _, unit := range loaded {
-		err = errors.Join(err, conn.Remove(ctx, unit.Name))
-	}
-	return err
 }
 
 // settled waits out a stop in progress.
