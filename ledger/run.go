@@ -165,6 +165,11 @@ const (
 	TriggerSuite     Trigger = "suite"
 )
 
+// OnDemand reports whether such a run has a unit of its own, beside whatever else its harness is doing.
+func (t Trigger) OnDemand() bool {
+	return t == TriggerPrompt || t == TriggerWorkflow || t == TriggerSuite
+}
+
 // Triggers lists every trigger.
 func Triggers() []Trigger {
 	return []Trigger{

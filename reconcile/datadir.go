@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 
 	"harness/internal/paths"
@@ -41,11 +42,21 @@ func (f *Fleet) keepDirs(m *member, d *draft) {
 	r := m.Run
 	fresh := d.dataDir != r.DataDir
 	r.Workdir, r.Record.Workdir, r.DataDir = d.workdir, d.workdir, d.dataDir
-	if !fresh || d.def.WorkdirTemplated {
+	if fresh && m.Scope != scopeOnDemand { // that one counts once it has ended: any number of them may be live
+		f.keepDataDir(m, r)
+	}
+}
+
+// keepDataDir counts a run's data directory toward the keep_runs of m.
+func (f *Fleet) keepDataDir(m *member, r *run) {
+	if r.DataDir == "" || r.Def.WorkdirTemplated {
 		return // those go with their workdir
 	}
-	dirs := append(m.saved.DataDirs, d.dataDir)
-	cut := max(0, len(dirs)-d.def.KeepRuns)
+	dirs := append(m.saved.DataDirs, r.DataDir)
+	cut := max(0, len(dirs)-r.Def.KeepRuns)
+	if m.Run != nil && slices.Contains(dirs[:cut], m.Run.DataDir) {
+		cut = slices.Index(dirs, m.Run.DataDir) // the harness's own run still needs it
+	}
 	m.saved.DataDirs = dirs[cut:]
 	f.markUnsaved()
 	go func() {

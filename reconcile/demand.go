@@ -7,52 +7,111 @@ import (
 	"harness/internal/agent"
 	"harness/internal/api"
 	"harness/internal/config"
+	"harness/internal/problem"
 	"harness/ledger"
 )
 
 // Demand asks for one run now, in a unit of its own, beside whatever else its harness is doing.
 type Demand struct {
-	Def     *config.Harness // its Name is what the run is recorded, budgeted and parked under
-	Trigger ledger.Trigger
-	Parent  string
-	Input   agent.Input
-	Prior   agent.Usage
-	Env     []string // nil: the daemon's
+	Def    *config.Harness // its Name is what the run is recorded, budgeted and parked under
+	Record ledger.Run      // what the asker knows of it: Trigger, Source, EventID, Parent, Override
+	Input  agent.Input
+	Prior  agent.Usage
+	Env    []string // nil: the daemon's
+	NoWait bool     // refuse with api.CodeBusy rather than wait for a place
+
+	// Recorded is called under the fleet's lock once the run has its id, before anything can start.
+	// If it fails, so does the run.
+	Recorded func(ledger.Run) error
 }
 
 func onDemandName(harness string, id int64) string { return harness + ":" + strconv.FormatInt(id, 10) }
+
+// asking stands for the run's member until the run has an id.
+func (d Demand) asking() *member {
+	return &member{name: d.Def.Name, def: d.Def, live: live{Scope: scopeOnDemand, Env: d.Env}}
+}
+
+// Definition is a harness as it is configured now. The caller must not change it.
+func (f *Fleet) Definition(name string) (*config.Harness, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	m, err := f.find(name)
+	if err != nil {
+		return nil, err
+	}
+	if !m.durable() {
+		return nil, problem.New(api.CodeUnknownHarness, name+" is in no config").Fix("name a configured harness, or a kind of agent")
+	}
+	return m.def, nil
+}
 
 // Demand admits a run, waiting for a free place under max_concurrent, and returns its open record.
 func (f *Fleet) Demand(ctx context.Context, demand Demand) (ledger.Run, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err := f.await(ctx, &f.changed, func() bool { return f.closing || f.hasRoom(demand.Def) }); err != nil {
+	asking := demand.asking()
+	var refusal error
+	if err := f.await(ctx, &f.changed, func() bool {
+		refusal = f.demandRefusal(asking, demand.Record.Override)
+		return refusal != nil || demand.NoWait || f.hasRoom(demand.Def)
+	}); err != nil {
 		return ledger.Run{}, err
 	}
-	if f.closing {
-		return ledger.Run{}, errClosing
+	if refusal != nil {
+		return ledger.Run{}, refusal
 	}
-	now := f.Clock.Now()
-	asking := &member{name: demand.Def.Name, def: demand.Def, live: live{Scope: scopeOnDemand}}
-	if holds := admit(f.standing(asking, now), now); len(holds) > 0 {
-		return ledger.Run{}, holds[0].refusal(asking.name)
+	if !f.hasRoom(demand.Def) {
+		return ledger.Run{}, problem.New(api.CodeBusy, "every place under max_concurrent is taken")
 	}
-	if err := f.ledgerRefusal(asking); err != nil {
-		return ledger.Run{}, err
-	}
-	record := f.admitRecord(asking, ledger.Run{Trigger: demand.Trigger, Parent: demand.Parent}, now)
+	record := f.admitRecord(asking, demand.Record, f.Clock.Now())
 	m := f.add(onDemandName(record.Harness, record.ID), demand.Def, scopeOnDemand)
 	m.Env = demand.Env
 	f.carry(m, record)
 	m.Run.Input, m.Run.Prior = demand.Input, demand.Prior
+	record = m.Run.Record
+	if err := demand.Recorded(record); err != nil {
+		m.failToStart(err, true)
+	}
 	f.touch(m)
-	return m.Run.Record, nil
+	return record, nil
 }
 
+func (f *Fleet) demandRefusal(asking *member, override bool) error {
+	if f.closing || f.halted {
+		return errClosing
+	}
+	now := f.Clock.Now()
+	s := f.standing(asking, now)
+	s.Override = override
+	if holds := admit(s, now); len(holds) > 0 {
+		return holds[0].refusal(asking.name)
+	}
+	return f.ledgerRefusal(asking)
+}
+
+// Decline records a demand that was accepted to wait for a place, and will not run after all.
+func (f *Fleet) Decline(demand Demand, outcome ledger.Outcome, reason, detail string) (ledger.Run, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	asking, now := demand.asking(), f.Clock.Now()
+	demand.Record.Reason, demand.Record.Detail = reason, detail
+	record, err := f.Ledger.Decide(asking.describeRun(demand.Record, outcome, now))
+	if record.ID == 0 {
+		return record, err
+	}
+	f.announceEnd(asking, record, now)
+	return record, demand.Recorded(record)
+}
+
+// ownAccount reports whether an on-demand run has its caller's credentials, which no park knows anything of.
+func (m *member) ownAccount() bool { return m.Scope == scopeOnDemand && m.Env != nil }
+
 // Cancel ends one run, if it is live, and leaves its harness's schedule alone. For a resident it is stop.
-func (f *Fleet) Cancel(ctx context.Context, name string, id int64) (ledger.Run, error) {
+func (f *Fleet) Cancel(ctx context.Context, name string, id int64) {
 	by := verbBy(ctx, "cancel")
 	f.mu.Lock()
+	defer f.mu.Unlock()
 	for _, m := range []*member{f.members[onDemandName(name, id)], f.members[name]} {
 		if m == nil || m.Run == nil || m.Run.Record.ID != id {
 			continue
@@ -62,6 +121,4 @@ func (f *Fleet) Cancel(ctx context.Context, name string, id int64) (ledger.Run, 
 		}
 		f.touch(m)
 	}
-	f.mu.Unlock()
-	return f.AwaitRun(ctx, api.AwaitRequest{Name: name, RunID: id})
 }

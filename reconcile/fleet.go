@@ -51,7 +51,7 @@ type Outside interface {
 	// Rendered reports a prompt that quotes untrusted text, or else a template that no longer parses.
 	Rendered(name string, untrusted bool)
 
-	AgentEvent(*config.Harness, agent.Event)
+	AgentEvent(def *config.Harness, runID int64, event agent.Event)
 	PruneRunFiles(name string, keep int)
 	Enqueue(ctx context.Context, queue, messageID string, body []byte) error
 }

@@ -52,7 +52,7 @@ func loginAccount(def *config.Harness) string {
 
 // parkOf is the park that holds a member longest, and when it lets that member go.
 func (f *Fleet) parkOf(m *member, now time.Time) (longest park, release time.Time) {
-	if len(f.parks) == 0 {
+	if len(f.parks) == 0 || m.ownAccount() {
 		return longest, release
 	}
 	for _, account := range []string{quotaAccount(m.def), loginAccount(m.def)} {
@@ -80,6 +80,9 @@ func (f *Fleet) parkForLogin(m *member, now time.Time) {
 }
 
 func (f *Fleet) beginPark(m *member, accountOf func(*config.Harness) string, rule string, reset, now time.Time) (park, bool) {
+	if m.ownAccount() {
+		return park{}, false
+	}
 	account := accountOf(m.def)
 	last := cmp.Or(f.parks[account], &park{})
 	if now.Before(last.Until) {
@@ -117,7 +120,7 @@ func (f *Fleet) liftPark(m *member, now time.Time) {
 // endParkStreak makes the next park a first one again, once a call has got through.
 func (f *Fleet) endParkStreak(m *member, call time.Time) {
 	for _, account := range []string{quotaAccount(m.def), loginAccount(m.def)} {
-		if p := f.parks[account]; p != nil && p.Streak > 0 && call.After(p.Since) {
+		if p := f.parks[account]; p != nil && p.Streak > 0 && !m.ownAccount() && call.After(p.Since) {
 			p.Streak = 0
 			f.markUnsaved()
 		}

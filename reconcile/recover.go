@@ -119,7 +119,7 @@ func (f *Fleet) recoverRuns(sameBoot bool) {
 		switch {
 		case m != nil && m.Run != nil && m.Run.Record.ID == record.ID:
 			m.Run.recorded = false
-		case m != nil && m.Run == nil && sameBoot && record.Trigger != ledger.TriggerPrompt:
+		case m != nil && m.Run == nil && sameBoot && !record.Trigger.OnDemand():
 			f.carry(m, record) // the last daemon admitted it, and died before it could start anything
 			m.Next = nil
 		default:

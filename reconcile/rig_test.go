@@ -237,6 +237,6 @@ func (*rig) RunEnded(ledger.Run)                                   {}
 func (*rig) SourceState(string) string                             { return "" }
 func (*rig) StampTraces(*config.Harness, *ledger.Run)              {}
 func (*rig) Rendered(string, bool)                                 {}
-func (*rig) AgentEvent(*config.Harness, agent.Event)               {}
+func (*rig) AgentEvent(*config.Harness, int64, agent.Event)        {}
 func (*rig) PruneRunFiles(string, int)                             {}
 func (*rig) Enqueue(context.Context, string, string, []byte) error { return nil }

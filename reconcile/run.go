@@ -113,6 +113,9 @@ func (f *Fleet) close(m *member) {
 	f.rememberSession(m)
 	f.announceEnd(m, *record, now)
 	m.Run = nil
+	if owner := f.members[m.owner()]; owner != nil && m.Scope == scopeOnDemand {
+		f.keepDataDir(owner, r)
+	}
 	if m.fired() {
 		f.afterFiredRun(m, *record)
 	} else {

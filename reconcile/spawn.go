@@ -115,7 +115,7 @@ func (f *Fleet) follow(m *member, d *draft) {
 		Env: d.program.Env, Secrets: d.terminal.Secrets, Prices: f.config.Budget.Prices, Prior: r.Prior,
 		Activity: f.Layout.Run(name, id, paths.RunActivity), Checkpoint: f.checkpoint(m),
 		OnChange: func() { f.nudge(m) },
-		OnEvent:  func(event agent.Event) { f.Outside.AgentEvent(def, event) },
+		OnEvent:  func(event agent.Event) { f.Outside.AgentEvent(def, id, event) },
 	}
 	if r.Streamed {
 		target.Stream = f.Layout.Run(name, id, paths.RunStream)

@@ -21,7 +21,7 @@ func (t Translator) sandbox(id string, h *config.Harness) *systemd.Sandbox {
 	s := &systemd.Sandbox{
 		Create:    []string{l.UnitDir(id)},
 		Write:     slices.Concat([]string{l.UnitDir(id)}, h.Sandbox.Write),
-		Read:      []string{l.LaunchDir()},
+		Read:      slices.Concat([]string{l.LaunchDir()}, h.Sandbox.Read),
 		Bind:      []systemd.Bind{{Source: l.Launcher(), Target: t.sandboxedLauncher()}},
 		NoNetwork: !h.Sandbox.Network,
 	}
@@ -37,7 +37,7 @@ func (t Translator) sandbox(id string, h *config.Harness) *systemd.Sandbox {
 		workdir = h.WorkdirRoot()
 	}
 	// A program that can write the home directory can leave by ~/.profile, so only `write` opens that.
-	if systemd.Within(l.Home, workdir) {
+	if systemd.Within(l.Home, workdir) || h.Sandbox.ReadOnlyWorkdir {
 		if workdir != "/" {
 			s.Read = append(s.Read, workdir)
 		}

@@ -22,14 +22,15 @@ type Event struct {
 	Ambiguous bool      `json:"ambiguous,omitempty"` // the session may be another agent's
 	Claimants []string  `json:"claimants,omitempty"` // on the KindSession event of an ambiguous session
 
-	Text     string         `json:"text,omitempty"`    // a message, a tool's output, or the answer
-	CallID   string         `json:"call_id,omitempty"` // pairs a tool call with its result
-	Input    string         `json:"input,omitempty"`   // a tool call's arguments: JSON, unless it was cut
-	Class    ErrorClass     `json:"class,omitempty"`   // of an ActionError
-	Subagent bool           `json:"subagent,omitempty"`
-	Model    string         `json:"model,omitempty"`
-	Tokens   *ledger.Tokens `json:"tokens,omitempty"`   // KindUsage: what this event adds. ActionResult: the run's total
-	Cost     *float64       `json:"cost_usd,omitempty"` // likewise
+	Text       string         `json:"text,omitempty"`       // a message, a tool's output, or the answer
+	CallID     string         `json:"call_id,omitempty"`    // pairs a tool call with its result
+	Input      string         `json:"input,omitempty"`      // a tool call's arguments: JSON, unless it was cut
+	Structured string         `json:"structured,omitempty"` // of an ActionResult, as in Result
+	Class      ErrorClass     `json:"class,omitempty"`      // of an ActionError
+	Subagent   bool           `json:"subagent,omitempty"`
+	Model      string         `json:"model,omitempty"`
+	Tokens     *ledger.Tokens `json:"tokens,omitempty"`   // KindUsage: what this event adds. ActionResult: the run's total
+	Cost       *float64       `json:"cost_usd,omitempty"` // likewise
 }
 
 // Listed reports whether the event is an entry of the activity view.

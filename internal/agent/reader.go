@@ -397,6 +397,7 @@ func (r *reader) result(result Result, turns int64, took time.Duration) {
 	r.emit(Event{
 		Kind: KindMark, Action: ActionResult, Error: result.Error, Excerpt: r.line(result.Message),
 		Summary: strings.TrimSuffix(strings.Join(facts, ", ")+": "+r.line(text), ": "), Text: text, Tokens: usage.Tokens, Cost: usage.Cost,
+		Structured: result.Structured,
 	})
 }
 

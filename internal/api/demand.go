@@ -30,6 +30,9 @@ var (
 // Codes of these operations.
 const (
 	CodeNotContinuable = "not_continuable"
+	CodeStillRunning   = "still_running"
+	CodeContinued      = "already_continued"
+	CodeBusy           = "busy"
 	CodeRunPruned      = "run_pruned"
 )
 
@@ -61,7 +64,8 @@ const MaxPromptBytes = 4 << 20
 //
 // With Harness, the run is that harness as it is configured, and is recorded, budgeted and parked
 // under its name. A command takes only its environment, workdir, limits and sandbox. With no harness
-// the run has Env, and is recorded under the name of its trigger. A cap here can only tighten a harness's own.
+// the run has Env, and is recorded under the name of its trigger. A cap on turns, cost or
+// tokens can only tighten a harness's own.
 type RunRequest struct {
 	Text    string   `json:"text,omitempty"`
 	Argv    []string `json:"argv,omitempty"` // no shell, no templates
@@ -77,15 +81,17 @@ type RunRequest struct {
 	MaxTokens    int64         `json:"max_tokens,omitempty"`
 	Timeout      time.Duration `json:"timeout,omitempty"`     // zero is the harness's, or an hour
 	AutoAccept   bool          `json:"auto_accept,omitempty"` // skip the agent's permission prompts
+	OverBudget   bool          `json:"over_budget,omitempty"` // start although a daily cap is spent
 	Sandbox      *RunSandbox   `json:"sandbox,omitempty"`
 
 	Env      []string          `json:"env,omitempty"`       // the caller's; unused with a harness, and never stored
 	ExtraEnv map[string]string `json:"extra_env,omitempty"` // set with or without a harness, below its env_file
 
 	// Continue is an ended run whose conversation this one joins. Its harness, kind, workdir, model,
-	// system prompt and sandbox stand in for those left empty.
+	// system prompt and sandbox stand in for those left empty. If the conversation has gone on since, so
+	// does this run, from the newest; while that one is live the answer is CodeStillRunning.
 	Continue *RunRef `json:"continue,omitempty"`
-	// Rerun is a run whose stored request is made again. Only Env, Trigger and Key are then read.
+	// Rerun is a run whose stored request is made again. Only Env, OverBudget, Trigger and Key are then read.
 	Rerun *RunRef `json:"rerun,omitempty"`
 
 	Trigger ledger.Trigger `json:"trigger,omitempty"` // prompt (the default), workflow or suite
@@ -104,9 +110,8 @@ type RunSandbox struct {
 
 // StartedRun is the reply to StartRun.
 type StartedRun struct {
-	Run      Run      `json:"run"`
-	Existing bool     `json:"existing,omitempty"` // an earlier request with this Key started it
-	Warnings []string `json:"warnings,omitempty"`
+	Run      Run  `json:"run"`
+	Existing bool `json:"existing,omitempty"` // an earlier request with this Key started it
 }
 
 // RunPreview is what a request would execute.
@@ -122,7 +127,6 @@ type RunPreview struct {
 	MaxCostUSD float64  `json:"max_cost_usd,omitempty"`
 	MaxTokens  int64    `json:"max_tokens,omitempty"`
 	Sandbox    bool     `json:"sandbox"`
-	Warnings   []string `json:"warnings,omitempty"`
 }
 
 // RunResult is a run with what it was asked and what it gave. All its text is masked.
@@ -156,6 +160,7 @@ type RunEventsRequest struct {
 type RunEventType string
 
 // The types. RunStarted is first, and exactly one of the last three is last.
+// Whatever else an agent reports has a type that starts with "agent.".
 const (
 	RunStarted        RunEventType = "run.started"
 	AssistantMessage  RunEventType = "assistant.message"

@@ -46,6 +46,13 @@ func groups(a *app) []group {
 			sendCommand(a),
 			waitCommand(a),
 		}},
+		{"Ask an agent", []*cobra.Command{
+			promptCommand(a),
+			continueCommand(a),
+			showCommand(a),
+			replayCommand(a),
+			cancelCommand(a),
+		}},
 		{"Jobs and history", []*cobra.Command{
 			jobsCommand(a),
 			runsCommand(a),

@@ -222,6 +222,10 @@ type Sandbox struct {
 	Network bool     `json:"network" default:"true" doc:"Whether it can reach the network."`
 
 	Private []string `json:"private,omitempty"` // the config's own files and every file of secrets that it names; to be hidden too
+
+	// Only a request for an on-demand run sets these.
+	Read            []string `json:"read,omitempty"`
+	ReadOnlyWorkdir bool     `json:"read_only_workdir,omitempty"`
 }
 
 // ModelPin requires one model on one route.

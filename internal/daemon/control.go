@@ -22,6 +22,7 @@ func (d *daemon) serveControl(listener net.Listener) {
 	s := api.NewServer(func(peer api.Peer) bool { return systemd.Confined(peer.PID, d.units.FleetSlice()) })
 	d.routeFleet(s)
 	d.routeJobs(s)
+	d.routeRuns(s)
 	d.routeTerminals(s)
 	d.routeDaemon(s)
 	d.routeEdits(s)

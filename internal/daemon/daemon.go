@@ -19,6 +19,7 @@ import (
 	"harness/internal/history"
 	"harness/internal/metrics"
 	"harness/internal/notify"
+	"harness/internal/ondemand"
 	"harness/internal/paths"
 	"harness/internal/telemetry"
 	"harness/internal/trigger"
@@ -51,6 +52,7 @@ type daemon struct {
 	observer *agent.Observer
 	fleet    *reconcile.Fleet
 	history  *history.History
+	runs     *ondemand.Service
 	sources  *trigger.Sources
 	notifier *notify.Notifier
 	metrics  *metrics.Metrics

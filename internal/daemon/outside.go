@@ -41,7 +41,8 @@ func (o outside) Rendered(name string, untrusted bool) {
 	}
 }
 
-func (o outside) AgentEvent(def *config.Harness, event agent.Event) {
+func (o outside) AgentEvent(def *config.Harness, runID int64, event agent.Event) {
+	o.runs.Observe(api.RunRef{Name: def.Name, ID: runID}, event)
 	o.exporter.Export(def, event)
 	o.metrics.ObserveAgent(def.Name, event)
 	if event.Listed() {

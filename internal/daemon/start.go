@@ -131,6 +131,7 @@ func (d *daemon) buildFleet(context.Context) error {
 		Observer: d.observer, Clock: clock, Log: d.log, Env: env, Outside: outside{d},
 	})
 	d.history = history.New(d.Layout, d.ledger, outside{d})
+	d.buildRuns()
 	d.buildMetrics()
 	return nil
 }
@@ -172,6 +173,9 @@ func (d *daemon) pruneDaily(ctx context.Context) {
 	for {
 		if err := d.ledger.Prune(); err != nil && ctx.Err() == nil {
 			d.log.Warn("cannot prune the ledger", "error", err)
+		}
+		if err := d.runs.Sweep(); err != nil && ctx.Err() == nil {
+			d.log.Warn("cannot prune the files of on-demand runs", "error", err)
 		}
 		select {
 		case <-time.After(time.Until(time.Now().Truncate(day).Add(day))):

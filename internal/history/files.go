@@ -81,9 +81,12 @@ func (h *History) runFiles(name string) (map[int64][]string, error) {
 }
 
 // PruneRunFiles deletes the files of all but a harness's newest keep runs and its open ones.
-// Their records stay. A keep of zero keeps everything.
+// Their records stay. A keep of zero keeps everything. On-demand runs have a bound of their own, and do not count.
 func (h *History) PruneRunFiles(name string, keep int) error {
 	files, err := h.runFiles(name)
+	maps.DeleteFunc(files, func(id int64, own []string) bool {
+		return slices.Contains(own, h.layout.Run(name, id, paths.RunRequest))
+	})
 	if err != nil || keep <= 0 || len(files) <= keep {
 		return err
 	}

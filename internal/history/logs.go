@@ -169,6 +169,9 @@ func (r *reading) ownsScreen() bool {
 }
 
 func prunedNotice(run ledger.Run) string {
+	if run.Trigger.OnDemand() {
+		return fmt.Sprintf("the files of run %d are gone; only the newest on-demand runs keep theirs", run.ID)
+	}
 	return fmt.Sprintf("the files of run %d are gone; keep_runs sets how many runs keep theirs", run.ID)
 }
 

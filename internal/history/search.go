@@ -53,7 +53,7 @@ func (s search) matches(run ledger.Run) (found bool, err error) {
 	if err != nil || slices.ContainsFunc(events, func(e agent.Event) bool { return s.in(e.Text, e.Summary, e.Target, e.Excerpt) }) {
 		return err == nil, err
 	}
-	for _, file := range []paths.RunFile{paths.RunLog, paths.RunEvent} {
+	for _, file := range []paths.RunFile{paths.RunPrompt, paths.RunLog, paths.RunEvent} {
 		if _, ok := s.stored(run, file); !ok {
 			continue
 		}

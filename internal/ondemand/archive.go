@@ -1,0 +1,204 @@
+// Package ondemand turns a request into a run, and a run into its result and its events.
+//
+// The ledger is the truth about which runs exist. A request's identity is the EventID of its record,
+// so it is stored in the same line that admits the run. Its text is only ever in the run's own files.
+package ondemand
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"harness/internal/agent"
+	"harness/internal/api"
+	"harness/internal/history"
+	"harness/internal/logs"
+	"harness/internal/paths"
+	"harness/internal/problem"
+	"harness/internal/redact"
+	"harness/ledger"
+)
+
+// Archive reads runs from the ledger and their files. It needs no daemon.
+type Archive struct {
+	Layout  paths.Layout
+	History *history.History
+}
+
+// stored is the content of a run's request file.
+type stored struct {
+	Request api.RunRequest `json:"request"`
+	Origin  *Origin        `json:"origin,omitempty"`
+}
+
+// Origin is who asked for a run over the HTTP API.
+type Origin struct {
+	Caller       string `json:"caller"` // the name of the key
+	Tenant       string `json:"tenant"`
+	Conversation string `json:"conversation"`
+	AgentID      string `json:"agent_id,omitempty"`
+}
+
+func (a Archive) path(ref api.RunRef, file paths.RunFile) string {
+	return a.Layout.Run(ref.Name, ref.ID, file)
+}
+
+// store writes a run's request and its prompt as it may be shown.
+func (a Archive) store(ref api.RunRef, request []byte, shownPrompt string) error {
+	err := os.MkdirAll(a.Layout.RunDir(ref.Name), 0o700)
+	if err == nil {
+		err = os.WriteFile(a.path(ref, paths.RunRequest), request, 0o600)
+	}
+	if err == nil && shownPrompt != "" {
+		err = os.WriteFile(a.path(ref, paths.RunPrompt), []byte(shownPrompt+"\n"), 0o600)
+	}
+	if err != nil {
+		return fmt.Errorf("store the request: %w", err)
+	}
+	return nil
+}
+
+// asked reads a run's request. found is false for one that had none, or has lost it.
+func (a Archive) asked(ref api.RunRef) (s stored, found bool) {
+	data, err := os.ReadFile(a.path(ref, paths.RunRequest))
+	return s, err == nil && json.Unmarshal(data, &s) == nil
+}
+
+// discard deletes a run's files, the request last: it is how a sweep finds the rest.
+func (a Archive) discard(ref api.RunRef) error {
+	for _, file := range []paths.RunFile{paths.RunLog, paths.RunStream, paths.RunActivity, paths.RunPrompt, paths.RunRequest} {
+		if err := logs.Remove(a.path(ref, file)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Prompt is the first limit bytes of what an on-demand run was asked, masked.
+func (a Archive) Prompt(ref api.RunRef, limit int64) string {
+	file, err := os.Open(a.path(ref, paths.RunPrompt))
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	text, _ := io.ReadAll(io.LimitReader(file, limit)) // what was read is still worth showing
+	return strings.TrimSuffix(strings.ToValidUTF8(string(text), ""), "\n")
+}
+
+// wholePrompt allows for masks that are longer than what they hide.
+const wholePrompt = 2 * api.MaxPromptBytes
+
+// Show returns a run as it stands.
+func (a Archive) Show(_ context.Context, ref api.RunRef) (api.RunResult, error) {
+	run, err := a.History.Record(ref.Name, ref.ID)
+	if err != nil {
+		return api.RunResult{}, err
+	}
+	activity, err := agent.ReadActivity(a.path(ref, paths.RunActivity))
+	if err != nil {
+		return api.RunResult{}, fmt.Errorf("read the activity of %s: %w", ref, err)
+	}
+	asked, found := a.asked(ref)
+	result := api.RunResult{Run: run, Prompt: a.Prompt(ref, wholePrompt), Pruned: run.LogPruned && !found && len(activity) == 0}
+	for _, arg := range asked.Request.Argv {
+		result.Argv = append(result.Argv, redact.String(arg))
+	}
+	if at := slices.IndexFunc(activity, func(e agent.Event) bool { return e.Action == agent.ActionUserMessage }); at >= 0 && result.Prompt == "" {
+		result.Prompt = activity[at].Text
+	}
+	last, answered := lastResult(activity)
+	if !answered || last.Error {
+		result.Output, err = a.History.Printed(run, api.MaxOutputTail)
+		return result, err
+	}
+	result.Answer = last.Text
+	if schema := asked.Request.OutputSchema; schema != "" {
+		if err := conforms(last.Structured, schema); err != nil {
+			result.SchemaError = logs.Clean(err.Error())
+		} else {
+			result.Structured = json.RawMessage(last.Structured)
+		}
+	}
+	return result, nil
+}
+
+func lastResult(activity []agent.Event) (agent.Event, bool) {
+	for _, event := range slices.Backward(activity) {
+		if event.Action == agent.ActionResult && !event.Ambiguous {
+			return event, true
+		}
+	}
+	return agent.Event{}, false
+}
+
+func compileSchema(text string) (*jsonschema.Resolved, error) {
+	var schema jsonschema.Schema
+	if err := json.Unmarshal([]byte(text), &schema); err != nil {
+		return nil, err
+	}
+	return schema.Resolve(nil) // with no loader, a reference to another document is an error
+}
+
+func conforms(answer, schema string) error {
+	var value any
+	if json.Unmarshal([]byte(answer), &value) != nil {
+		return errors.New("the answer is not a JSON object or array")
+	}
+	compiled, err := compileSchema(schema)
+	if err != nil {
+		return err
+	}
+	return compiled.Validate(value)
+}
+
+// Events sends the events that a run has had so far, and the terminal one if it has ended.
+func (a Archive) Events(ref api.RunRef, send func(api.RunEvent) error) error {
+	run, err := a.History.Record(ref.Name, ref.ID)
+	if err != nil {
+		return err
+	}
+	t, events, err := a.recorded(run)
+	if err == nil && !run.Open() {
+		events = append(events, t.end(run, a.printedInstead(run, t)))
+	}
+	for i := 0; i < len(events) && err == nil; i++ {
+		err = send(events[i])
+	}
+	return err
+}
+
+// recorded translates what a run's activity file holds now.
+func (a Archive) recorded(run ledger.Run) (*translator, []api.RunEvent, error) {
+	ref := api.RefOf(run)
+	activity, err := agent.ReadActivity(a.path(ref, paths.RunActivity))
+	if err != nil {
+		return nil, nil, fmt.Errorf("read the activity of %s: %w", ref, err)
+	}
+	prompt := a.Prompt(ref, wholePrompt)
+	if run.LogPruned && prompt == "" && len(activity) == 0 {
+		return nil, nil, pruned(ref)
+	}
+	t := &translator{run: ref.String()}
+	return t, append([]api.RunEvent{t.start(run, prompt)}, t.translate(activity)...), nil
+}
+
+// printedInstead is the output of a program that gives no answer as an agent does.
+func (a Archive) printedInstead(run ledger.Run, t *translator) string {
+	if t.answered || run.Outcome != ledger.Success {
+		return ""
+	}
+	text, _ := a.History.Printed(run, api.MaxOutputTail) // the stream must end, with or without it
+	return text
+}
+
+func pruned(ref api.RunRef) error {
+	return problem.Newf(api.CodeRunPruned, "the files of %s have been pruned", ref).Fix("see its record: harness show " + ref.String())
+}
