@@ -81,6 +81,7 @@ func harnessTable(harnesses []api.Harness, wide, terminal bool, now time.Time) *
 		columns = append(columns, ui.Column{Title: "CPU", Right: true}, ui.Column{Title: "MEMORY", Right: true}, ui.Column{Title: "TASKS", Right: true})
 	}
 	table := ui.NewTable(append(columns, ui.Column{Title: "DESCRIPTION", Min: 14, Drop: 7})...)
+	table.Grow(len(harnesses))
 	row := make([]ui.Span, 0, len(columns)+1)
 	for i := range harnesses {
 		h := &harnesses[i]

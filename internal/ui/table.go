@@ -36,6 +36,9 @@ func NewTable(columns ...Column) *Table {
 	return t
 }
 
+// Grow makes room for this many more rows.
+func (t *Table) Grow(rows int) { t.cells = slices.Grow(t.cells, rows*len(t.columns)) }
+
 // Row adds a row. Spans past the last column are ignored, and an empty one shows as None.
 func (t *Table) Row(spans ...Span) {
 	for i := range t.columns {
