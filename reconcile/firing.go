@@ -96,7 +96,7 @@ func (f *Fleet) blocking(m *member, fired firing, now time.Time) (hold, bool) {
 
 // mayRun reports whether an idle job can start now, or must wait for a free place or for the network.
 func (f *Fleet) mayRun(m *member, fired firing, now time.Time) bool {
-	return !f.closing && !m.draining && f.hasRoom(m.def) && !awaitsNetwork(m, fired, now)
+	return !f.closing && !m.draining && f.hasRoom(m.def) && !f.awaitsNetwork(m, fired, now)
 }
 
 // enqueue keeps a firing until the job is free. The spool keeps it across a restart.

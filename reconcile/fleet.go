@@ -35,6 +35,7 @@ type Options struct {
 	Spool    *trigger.Spool
 	Observer *agent.Observer
 	Clock    Clock
+	Offline  func() bool
 	Log      *slog.Logger
 	Env      []string // what every program inherits
 	Outside  Outside

@@ -13,15 +13,18 @@ import (
 // networkPatience bounds how long a catch-up run waits for the network after a boot or a resume.
 const networkPatience = time.Minute
 
-// awaitsNetwork holds a catch-up run back while the host has a network card but no way out yet.
+// awaitsNetwork holds a catch-up run back while the host is offline.
 // A user manager has no network-online.target to order it after.
-func awaitsNetwork(m *member, fired firing, now time.Time) bool {
-	if fired.Trigger != ledger.TriggerCatchUp || now.Sub(fired.At).Abs() >= networkPatience || !hasCard() || hasDefaultRoute() {
+func (f *Fleet) awaitsNetwork(m *member, fired firing, now time.Time) bool {
+	if fired.Trigger != ledger.TriggerCatchUp || now.Sub(fired.At).Abs() >= networkPatience || !f.Offline() {
 		return false
 	}
 	m.wakeAt(now.Add(time.Second))
 	return true
 }
+
+// Offline reports whether the host has a network card but no way out yet.
+func Offline() bool { return hasCard() && !hasDefaultRoute() }
 
 func hasCard() bool {
 	cards, _ := net.Interfaces() // none, if they cannot be listed

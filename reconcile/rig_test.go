@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -86,6 +87,7 @@ type rig struct {
 	clock   *fakeClock
 	config  *config.Config
 	stop    func()
+	offline atomic.Bool
 
 	told    sync.Mutex
 	notices []notify.Notice
@@ -133,7 +135,7 @@ func (r *rig) reload(text string) {
 func (r *rig) boot() {
 	log := slog.New(slog.DiscardHandler)
 	options := Options{
-		Layout: r.layout, Manager: r.manager, Units: units.New(r.layout, r.config.Path), Clock: r.clock, Log: log, Outside: r,
+		Layout: r.layout, Manager: r.manager, Units: units.New(r.layout, r.config.Path), Clock: r.clock, Offline: r.offline.Load, Log: log, Outside: r,
 		Broker: broker.New(broker.Options{Layout: r.layout, Log: log}), Observer: agent.NewObserver(log),
 		Ledger: must(ledger.Open(r.layout.Ledger(), ledger.Options{Now: r.clock.Now})),
 		Spool:  must(trigger.OpenSpool(filepath.Join(r.layout.State, "spool"))),

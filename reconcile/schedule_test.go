@@ -43,10 +43,27 @@ func TestEachWindowFiresOnceWhateverTheClockDoes(t *testing.T) {
 func TestCatchUpIsOneRun(t *testing.T) {
 	r := newRig(t, monday.Add(time.Minute), hourly+"catch_up = true")
 	r.downUntil(monday.Add(5*time.Hour + 30*time.Minute))
-	r.advance(networkPatience) // this host may have no route
 	r.awaitRecords("job", "catch_up:success*5")
 	r.downUntil(monday.Add(8 * time.Hour))
 	r.awaitRecords("job", "catch_up:success*5 schedule:success*3")
+}
+
+func TestCatchUpWaitsForTheNetworkButNotForEver(t *testing.T) {
+	r := newRig(t, monday.Add(time.Minute), hourly+"catch_up = true")
+	r.offline.Store(true)
+	r.downUntil(monday.Add(90 * time.Minute))
+	r.advance(20 * time.Second)
+	if h := r.look("job"); h.Queued != 1 || len(r.records("job")) != 0 {
+		t.Errorf("it did not wait: %+v", h)
+	}
+	r.offline.Store(false)
+	r.advance(time.Second)
+	r.awaitRecords("job", "catch_up:success")
+
+	r.offline.Store(true)
+	r.downUntil(monday.Add(150 * time.Minute))
+	r.advance(networkPatience)
+	r.awaitRecords("job", "catch_up:success catch_up:success")
 }
 
 func TestAWindowIsNotRepeatedWhenItsMarkWasLost(t *testing.T) {
@@ -116,6 +133,5 @@ func TestTheDaysRunsAreCappedAcrossARestart(t *testing.T) {
 	r.awaitRecords("job", "schedule:success schedule:skipped:budget")
 	r.awaitLabel("job", "over-budget")
 	r.advance(30 * time.Minute)
-	r.advance(networkPatience)
 	r.awaitRecords("job", "schedule:success schedule:skipped:budget catch_up:success")
 }

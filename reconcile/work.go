@@ -82,6 +82,7 @@ func (f *Fleet) work(m *member) {
 		if next == rest {
 			break
 		}
+		m.retryAt = time.Time{}
 		if err := f.take(next, m, s); err != nil {
 			f.Log.Warn("the service manager failed; trying again", "harness", m.name, "error", err)
 			m.retryAt = f.Clock.Now().Add(managerRetry)

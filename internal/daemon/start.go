@@ -128,7 +128,7 @@ func (d *daemon) buildFleet(context.Context) error {
 	}
 	d.fleet = reconcile.New(reconcile.Options{
 		Layout: d.Layout, Manager: d.manager, Units: d.units, Broker: d.broker, Ledger: d.ledger, Spool: d.spool,
-		Observer: d.observer, Clock: clock, Log: d.log, Env: env, Outside: outside{d},
+		Observer: d.observer, Clock: clock, Offline: reconcile.Offline, Log: d.log, Env: env, Outside: outside{d},
 	})
 	d.history = history.New(d.Layout, d.ledger, outside{d})
 	d.buildRuns()
