@@ -147,7 +147,7 @@ func (r *rig) boot() {
 	r.clock.Listen(r.ring)
 	go launch.Serve(listener, r.Fleet)
 	r.stop = func() {
-		r.must(r.Fleet.Close())
+		r.must(r.Close())
 		options.Broker.Close()
 		for _, closer := range []func() error{listener.Close, options.Observer.Close, options.Spool.Close, options.Ledger.Close} {
 			r.must(closer())

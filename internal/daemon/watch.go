@@ -32,7 +32,8 @@ func (d *daemon) watchConfig(ctx context.Context) {
 			if event.Op != fsnotify.Chmod && matters(event.Name) {
 				settled = time.After(debounce)
 			}
-		case <-watcher.Errors: // events were lost
+		case err := <-watcher.Errors:
+			d.log.Warn("changes to the config may have been missed; reading it again", "error", err)
 			settled = time.After(debounce)
 		case <-settled:
 			matters = d.watchFiles(watcher)
