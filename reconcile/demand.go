@@ -46,6 +46,11 @@ func (f *Fleet) Definition(name string) (*config.Harness, error) {
 	return m.def, nil
 }
 
+// Enforceable says why this host could not give a run of def its limits or its sandbox.
+func (f *Fleet) Enforceable(ctx context.Context, def *config.Harness) error {
+	return f.Manager.Enforceable(ctx, f.Units.OnDemand(def.Name, def))
+}
+
 // Demand admits a run, waiting for a free place under max_concurrent, and returns its open record.
 func (f *Fleet) Demand(ctx context.Context, demand Demand) (ledger.Run, error) {
 	f.mu.Lock()

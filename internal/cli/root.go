@@ -74,6 +74,7 @@ func groups(a *app) []group {
 			doctorCommand(a),
 			metricsCommand(a),
 			mcpCommand(a),
+			authCommand(a),
 		}},
 	}
 }

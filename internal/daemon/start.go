@@ -148,6 +148,10 @@ func (d *daemon) listen(ctx context.Context) error {
 	if err := d.openMetrics(); err != nil {
 		return err
 	}
+	serveAPI, err := d.openRunAPI()
+	if err != nil {
+		return err
+	}
 	if err := launch.Link(d.Layout); err != nil {
 		return err
 	}
@@ -163,6 +167,8 @@ func (d *daemon) listen(ctx context.Context) error {
 	go launch.Serve(launchers, d.fleet)
 	d.sources.Apply(d.config)
 	d.onClose("the trigger sources", func() error { d.sources.Close(); return nil })
+	d.onClose("the queue of runs", d.runs.Resume())
+	serveAPI()
 	d.serveControl(control)
 	return nil
 }

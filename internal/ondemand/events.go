@@ -109,7 +109,10 @@ func (t *translator) usage(e agent.Event) api.RunPayload {
 }
 
 func turnUsage(tokens ledger.Tokens) *api.TurnUsage {
-	return &api.TurnUsage{PromptTokens: tokens.Total() - tokens.Output, CompletionTokens: tokens.Output, TotalTokens: tokens.Total()}
+	return &api.TurnUsage{
+		PromptTokens: tokens.Total() - tokens.Output, CompletionTokens: tokens.Output, TotalTokens: tokens.Total(),
+		CacheReadTokens: tokens.CacheRead, CacheWriteTokens: tokens.CacheWrite,
+	}
 }
 
 // end is the terminal event. printed stands in for an answer that the program did not give.

@@ -13,8 +13,8 @@ import (
 	"harness/ledger"
 )
 
-// Keep is how many on-demand runs of one harness and one trigger keep their files.
-const Keep = 1000
+// DefaultKeep is the Keep of a daemon.
+const DefaultKeep = 1000
 
 // shelf is the runs that share the bound, so that a suite does not push out the answers of the API.
 type shelf struct {
@@ -67,7 +67,7 @@ func (s *Service) load() error {
 	query := ledger.Query{Triggers: slices.DeleteFunc(ledger.Triggers(), func(t ledger.Trigger) bool { return !t.OnDemand() })}
 	if err := s.Ledger.Scan(query, func(run ledger.Run) bool {
 		on := shelf{run.Harness, run.Trigger}
-		if counts[on]++; counts[on] <= s.keep || run.Open() {
+		if counts[on]++; counts[on] <= s.Keep || run.Open() {
 			kept = append(kept, run)
 		}
 		return true
@@ -88,7 +88,7 @@ func (s *Service) load() error {
 // trim discards the ended runs that a shelf has too many of.
 func (s *Service) trim(on shelf) {
 	s.mu.Lock()
-	surplus := slices.Clone(s.index.shelves[on][:max(0, len(s.index.shelves[on])-s.keep)])
+	surplus := slices.Clone(s.index.shelves[on][:max(0, len(s.index.shelves[on])-s.Keep)])
 	s.mu.Unlock()
 	for _, e := range surplus {
 		if run, err := s.Ledger.Get(e.ref.Name, e.ref.ID); err == nil && run.Open() {

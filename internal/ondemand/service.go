@@ -25,6 +25,7 @@ import (
 // Fleet is what admits, runs and ends a run.
 type Fleet interface {
 	Definition(name string) (*config.Harness, error)
+	Enforceable(context.Context, *config.Harness) error
 	Demand(context.Context, reconcile.Demand) (ledger.Run, error)
 	Decline(demand reconcile.Demand, outcome ledger.Outcome, reason, detail string) (ledger.Run, error)
 	Cancel(ctx context.Context, name string, id int64)
@@ -38,16 +39,19 @@ type Options struct {
 	Fleet  Fleet
 	Config func() *config.Config
 	Log    *slog.Logger
+	Keep   int // how many runs of one harness and one trigger keep their files
 }
 
 // Service starts and follows runs. The fleet calls it under its own lock, so it never calls the fleet under mu.
 type Service struct {
 	Options
-	keep int
+	serving context.Context // of the queue; see Resume
+	waiting sync.WaitGroup
 
 	mu     sync.Mutex
 	index  *index
 	claims map[string]chan struct{}
+	queue  []*waiter // oldest first
 
 	followMu  sync.Mutex
 	followers map[api.RunRef]*follower
@@ -55,7 +59,7 @@ type Service struct {
 
 // New returns a Service that has read nothing yet.
 func New(options Options) *Service {
-	return &Service{Options: options, keep: Keep, claims: map[string]chan struct{}{}, followers: map[api.RunRef]*follower{}}
+	return &Service{Options: options, claims: map[string]chan struct{}{}, followers: map[api.RunRef]*follower{}}
 }
 
 // requestID is the same for the same key, tells nothing of it, and is random for none.
@@ -211,7 +215,7 @@ func (s *Service) recording(j job, def *config.Harness) reconcile.Demand {
 	return reconcile.Demand{Def: def, Record: record, Recorded: func(run ledger.Run) error {
 		s.mu.Lock()
 		on := s.index.add(run, j.Origin)
-		crowded := len(s.index.shelves[on]) > s.keep
+		crowded := len(s.index.shelves[on]) > s.Keep
 		s.mu.Unlock()
 		if crowded {
 			go s.trim(on)
@@ -227,7 +231,7 @@ func shown(text string, def *config.Harness) string {
 }
 
 // Preview says what a request would execute.
-func (s *Service) Preview(_ context.Context, in api.RunRequest) (preview api.RunPreview, err error) {
+func (s *Service) Preview(ctx context.Context, in api.RunRequest) (preview api.RunPreview, err error) {
 	if err := s.load(); err != nil {
 		return preview, err
 	}
@@ -239,6 +243,9 @@ func (s *Service) Preview(_ context.Context, in api.RunRequest) (preview api.Run
 		return preview, err
 	}
 	def, input := demand.Def, demand.Input
+	if err := s.Fleet.Enforceable(ctx, def); err != nil {
+		return preview, err
+	}
 	next := s.Ledger.Summary(def.Name).LastID + 1
 	if input.Rendered, err = def.Render(config.Values{Paths: map[string]string{"run.id": fmt.Sprint(next), "run.trigger": string(in.Trigger)}}); err != nil {
 		return preview, err
