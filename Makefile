@@ -5,10 +5,13 @@ LDFLAGS := -s -w -X harness/internal/api.version=$(VERSION:v%=%)
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI ?= .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 
+PM2_VERSION := 7.0.4
+PM2 := .tools/pm2-$(PM2_VERSION)/node_modules/pm2/bin/pm2
+
 export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath
 
-.PHONY: build run test test-agents soak lint install clean
+.PHONY: bench build run test test-agents soak lint install clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/harness ./cmd/harness
@@ -30,6 +33,18 @@ soak:
 test-agents:
 	@.ci/setup
 	agents=$$(.ci/agents) && HARNESS_TEST_AGENTS=$$agents go test ./cmd/harness -count 1 -run '^TestRealAgents$$'
+
+# Speed beside the peers. ONLY=REGEXP selects areas, and WRITE=1 puts their figures in docs/performance.md.
+bench: export BENCH_ONLY = $(value ONLY)
+bench: export BENCH_PM2 = $(PM2)
+bench: build $(PM2)
+	go build -o bin/bench ./internal/bench
+	@$(if $(filter 0,$(shell id -u)),bash systemd/systemdtest/with-systemd) bin/bench >bin/bench.md; status=$$?; cat bin/bench.md; exit $$status
+	$(if $(WRITE),bin/bench publish bin/bench.md docs/performance.md)
+
+$(PM2):
+	@.ci/setup
+	npm install --prefix .tools/pm2-$(PM2_VERSION) --ignore-scripts --no-audit --no-fund --loglevel=error pm2@$(PM2_VERSION)
 
 lint: $(GOLANGCI)
 	go vet ./...

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// site is a fleet at one scale, with every listener open.
+type site struct {
+	*instance
+	hooks, metrics string // addresses
+}
+
+func (b *bench) site(size scale) *site {
+	s := &site{hooks: freeAddress(), metrics: freeAddress()}
+	jobs, records := size.harnesses/10, 300
+	if size.large {
+		records = 100_000
+	}
+	const named = 4
+	s.instance = b.instance(fmt.Sprintf("[server]\nwebhook_listen = %q\nmetrics_listen = %q\n", s.hooks, s.metrics) +
+		b.webhook("held") + job("held", "webhook.held", "exec sleep 3600") + "queue_size = 1000\n" +
+		resident("guest", b.filler(size.large)) + resident("spare", "exec cat") + "[harness.agent]\nharness = 'claude-code'\n" +
+		yearlyJobs(jobs) + sleepers(size.harnesses-jobs-named))
+	s.fillLedger(records, jobs)
+	s.start()
+	s.run("start", "--all")
+	s.run("wait", "guest", "--text", filledMark)
+	b.settle(s.daemon)
+	return s
+}
+
+// tools has a call for each tool that the MCP server lists.
+func (s *site) tools() (calls []call) {
+	const guest, spare = `{"name":"guest"}`, `{"name":"spare"}`
+	arguments := map[string]string{
+		"harness_describe": guest, "harness_logs": guest, "harness_capture": guest,
+		"harness_start": spare, "harness_stop": spare, "harness_restart": spare,
+		"harness_trigger": `{"name":"job-0","wait":true}`, "harness_send": `{"name":"guest","text":"a"}`, "harness_wait": `{"name":"guest","for":"running"}`,
+	}
+	client := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil)
+	session := must(client.Connect(s.ctx, &mcp.CommandTransport{Command: s.command("mcp", "--allow-control")}, nil))
+	s.cleanup(func() { session.Close() })
+	for _, tool := range must(session.ListTools(s.ctx, nil)).Tools {
+		params := &mcp.CallToolParams{Name: tool.Name}
+		if text, needed := arguments[tool.Name]; needed {
+			params.Arguments = json.RawMessage(text)
+		}
+		calls = append(calls, call{"MCP `" + tool.Name + "`", func() int {
+			result := must(session.CallTool(s.ctx, params))
+			text, isText := result.Content[0].(*mcp.TextContent)
+			expect(isText, tool.Name+" gave no text")
+			expect(!result.IsError, text.Text)
+			return len(text.Text)
+		}})
+	}
+	return calls
+}
+
+func (s *site) routes() []call {
+	web := s.webClient()
+	get := func(address, path string) call {
+		return call{"`GET " + path + "`", func() int { return len(web.fetch(http.MethodGet, "http://"+address+path, http.Header{}, "")) }}
+	}
+	deliver := web.deliverer(s.hooks, "held", 1000)
+	return []call{get(s.metrics, "/metrics"), get(s.hooks, "/healthz"), {"`POST /hooks/NAME`", func() int { return len(deliver()) }}}
+}
