@@ -35,8 +35,11 @@ type Client struct {
 }
 
 // NewClient returns a client of the daemon on a Unix socket.
-func NewClient(socket string) *Client {
-	return NewClientWith(socket, func(ctx context.Context) (net.Conn, error) {
+func NewClient(socket string) *Client { return NewClientWith(socket, SocketDialer(socket)) }
+
+// SocketDialer connects to a Unix socket, and says why it cannot.
+func SocketDialer(socket string) Dialer {
+	return func(ctx context.Context) (net.Conn, error) {
 		conn, err := new(net.Dialer).DialContext(ctx, "unix", socket)
 		switch {
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
@@ -45,7 +48,7 @@ func NewClient(socket string) *Client {
 			return nil, problem.New(CodePermission, "cannot open "+socket).Fix("run harness as the user who runs the daemon")
 		}
 		return conn, err
-	})
+	}
 }
 
 // NewClientWith returns a client that connects with dial; where names the daemon in errors.

@@ -17,6 +17,7 @@ import (
 	"harness/internal/config"
 	"harness/internal/paths"
 	"harness/internal/problem"
+	"harness/internal/remote"
 	"harness/internal/ui"
 )
 
@@ -25,18 +26,23 @@ type app struct {
 	in        *os.File
 	out, errs *ui.Output
 
+	args                   []string
 	socketFlag, configFlag string
+	hostFlag               string
+	allHosts               bool
 	json                   bool
 	parsed                 bool // the command line was accepted, so a later error is not one of usage
 
-	layout func() (paths.Layout, error)
-	lines  func() *bufio.Reader // of in, for prompts
-	warned []string
-	daemon *api.Client // nil until client is called
+	ownLayout func() (paths.Layout, error)
+	lines     func() *bufio.Reader // of in, for prompts
+	warned    []string
+	daemon    *api.Client   // nil until client is called
+	link      *remote.Link  // nil until hostLink is called
+	order     *remote.Order // set when another machine sent this command line
 }
 
 func newApp() *app {
-	a := &app{in: os.Stdin, out: ui.NewOutput(os.Stdout), errs: ui.NewOutput(os.Stderr), layout: sync.OnceValues(paths.FromEnv)}
+	a := &app{in: os.Stdin, out: ui.NewOutput(os.Stdout), errs: ui.NewOutput(os.Stderr), ownLayout: sync.OnceValues(paths.FromEnv)}
 	a.lines = sync.OnceValue(func() *bufio.Reader { return bufio.NewReader(a.in) })
 	return a
 }
@@ -53,8 +59,10 @@ func (a *app) accept(cmd *cobra.Command) error {
 		}
 	}
 	err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
-	a.parsed = err == nil
-	return err
+	if a.parsed = err == nil; err != nil {
+		return err
+	}
+	return a.route(cmd)
 }
 
 // configFile is the absolute path of the global harness.toml, which need not exist.

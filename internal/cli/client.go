@@ -12,7 +12,15 @@ import (
 
 // client is the one place that decides which daemon a verb talks to. It does not connect yet.
 func (a *app) client() (*api.Client, error) {
-	if a.daemon == nil {
+	switch {
+	case a.daemon != nil:
+	case a.hostFlag != "":
+		link, err := a.hostLink()
+		if err != nil {
+			return nil, err
+		}
+		a.daemon = link.Client()
+	default:
 		socket, err := a.socket()
 		if err != nil {
 			return nil, err
@@ -57,7 +65,7 @@ func (a *app) warnOfSkew(cmd *cobra.Command) {
 		return
 	}
 	if theirs := a.daemon.DaemonVersion(); theirs != "" && theirs != api.Version() {
-		a.warn("this is harness " + api.Version() + " and the daemon is " + theirs + "; to match them: harness daemon restart")
+		a.warn("this is harness " + api.Version() + " and the daemon is " + theirs + onHost(a.hostFlag, "; to match them: harness daemon restart"))
 	}
 }
 

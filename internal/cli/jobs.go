@@ -12,7 +12,7 @@ import (
 )
 
 func jobsCommand(a *app) *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:   "jobs",
 		Short: "Show scheduled and triggered harnesses",
 		Long:  "Show every harness with a schedule or triggers: what fires it, when it runs next, and how it last went.",
@@ -21,6 +21,10 @@ func jobsCommand(a *app) *cobra.Command {
 		Args:              needs(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			table := func(jobs []api.Job) *ui.Table { return jobTable(jobs, time.Now()) }
+			if a.allHosts {
+				return survey[api.Job]{ask: asking(api.Jobs, api.None{}), table: table, none: "no jobs"}.run(cmd.Context(), a)
+			}
 			jobs, err := call(cmd.Context(), a, api.Jobs, api.None{})
 			switch {
 			case err != nil:
@@ -30,9 +34,11 @@ func jobsCommand(a *app) *cobra.Command {
 			case len(jobs) == 0:
 				return a.nothing("no jobs", "give a harness a schedule or triggers")
 			}
-			return a.out.Table(jobTable(jobs, time.Now()))
+			return a.out.Table(table(jobs))
 		},
 	}
+	a.offerAllHosts(cmd)
+	return cmd
 }
 
 func jobTable(jobs []api.Job, now time.Time) *ui.Table {

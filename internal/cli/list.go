@@ -33,6 +33,7 @@ A * marks the members of the active profile.`,
 		RunE:              func(cmd *cobra.Command, _ []string) error { return runList(cmd.Context(), a, options) },
 	}
 	cmd.Flags().BoolVarP(&options.wide, "wide", "w", false, wideUsage)
+	a.offerAllHosts(cmd)
 	return cmd
 }
 
@@ -57,7 +58,14 @@ func psCommand(a *app) *cobra.Command {
 }
 
 func runList(ctx context.Context, a *app, options listOptions) error {
-	harnesses, err := call(ctx, a, api.List, api.ListRequest{Project: options.project, Brief: !a.json, Children: a.json, Usage: options.wide})
+	request := api.ListRequest{Project: options.project, Brief: !a.json, Children: a.json, Usage: options.wide}
+	table := func(harnesses []api.Harness) *ui.Table {
+		return harnessTable(harnesses, options.wide, a.out.Terminal, time.Now())
+	}
+	if a.allHosts {
+		return survey[api.Harness]{ask: asking(api.List, request), table: table, none: "no harnesses"}.run(ctx, a)
+	}
+	harnesses, err := call(ctx, a, api.List, request)
 	switch {
 	case err != nil:
 		return err
@@ -68,7 +76,7 @@ func runList(ctx context.Context, a *app, options listOptions) error {
 	case len(harnesses) == 0:
 		return a.nothing("no harnesses", "harness init, or harness run COMMAND")
 	}
-	return a.out.Table(harnessTable(harnesses, options.wide, a.out.Terminal, time.Now()))
+	return a.out.Table(table(harnesses))
 }
 
 func harnessTable(harnesses []api.Harness, wide, terminal bool, now time.Time) *ui.Table {

@@ -9,8 +9,11 @@ import (
 	"harness/internal/config"
 )
 
-// project names the project around the working directory, or is empty.
+// project names the project around the working directory, or is empty. Another host is in none.
 func (a *app) project() (string, error) {
+	if a.hostFlag != "" {
+		return "", nil
+	}
 	file, err := a.projectFile()
 	if err != nil || file == "" {
 		return "", err

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,7 +62,7 @@ agent on PATH.
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			r := &o.request
 			if r.Workdir != "" || r.Harness == "" {
-				if r.Workdir, err = filepath.Abs(r.Workdir); err != nil {
+				if r.Workdir, err = a.workdir(cmd.Context(), r.Workdir); err != nil {
 					return err
 				}
 			}
@@ -135,7 +133,9 @@ func (o *promptOptions) run(cmd *cobra.Command, a *app, words []string) (err err
 	if r.Text, err = a.readPrompt(ctx, words); err != nil {
 		return err
 	}
-	if r.Env = os.Environ(); o.dryRun {
+	if r.Env, err = a.environ(ctx); err != nil {
+		return err
+	} else if o.dryRun {
 		return previewRun(ctx, a, r)
 	}
 	return ask(ctx, a, r, o.quiet)

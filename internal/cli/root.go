@@ -90,6 +90,7 @@ func Main(args []string) int {
 func Command() *cobra.Command { return rootCommand(newApp()) }
 
 func (a *app) execute(ctx context.Context, args []string) int {
+	a.args = args
 	root := rootCommand(a)
 	root.SetArgs(append([]string{}, args...)) // cobra reads os.Args for nil
 	root.SetOut(a.out)
@@ -98,6 +99,9 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	if err != nil && !a.parsed {
 		a.json = a.json || slices.Contains(args, "--json")
 		err = usageError{err}
+	}
+	if a.link != nil {
+		a.link.Close()
 	}
 	a.warnOfSkew(cmd)
 	return a.finish(ctx, cmd, err)
@@ -124,6 +128,8 @@ they fail, fired by schedules and events, and always there to attach to.`,
 	flags.StringVar(&a.socketFlag, "socket", "", "the daemon's socket `PATH` (default $XDG_RUNTIME_DIR/harness.sock)")
 	flags.StringVar(&a.configFlag, "config", "", "the global config `FILE` (default ~/.config/harness/harness.toml)")
 	flags.BoolVar(&a.json, "json", false, "print JSON")
+	hostFlag(a, root)
+	root.AddCommand(bridgeCommand(a))
 	for _, group := range groups(a) {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, verb := range group.verbs {

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -35,8 +33,11 @@ Otherwise all the words are one sh -c line. Flags for run itself come before the
 		},
 		ValidArgsFunction: firstOnly(completeWith(func(context.Context) []cobra.Completion { return scratchKinds() })),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			request.Words, request.Env = args, os.Environ()
-			if request.Workdir, err = filepath.Abs(request.Workdir); err != nil {
+			request.Words = args
+			if request.Env, err = a.environ(cmd.Context()); err != nil {
+				return err
+			}
+			if request.Workdir, err = a.workdir(cmd.Context(), request.Workdir); err != nil {
 				return err
 			}
 			attaching := a.interactive() && !detach && !a.json
@@ -57,7 +58,7 @@ Otherwise all the words are one sh -c line. Flags for run itself come before the
 			} else if attaching {
 				return a.attach(cmd.Context(), pad.Name, false)
 			}
-			return a.out.Line(ui.Accent.Of("  → harness attach " + pad.Name))
+			return a.out.Line(ui.Accent.Of("  → " + onHost(a.hostFlag, "harness attach "+pad.Name)))
 		},
 	}
 	flags := cmd.Flags()

@@ -44,6 +44,7 @@ run that was left open shows as "running?".`,
 			return runRuns(cmd.Context(), a, request, wide)
 		},
 	}
+	a.offerAllHosts(cmd)
 	flags := cmd.Flags()
 	flags.StringArrayVar(&request.Names, "harness", nil, "include this harness, like a `NAME` argument; may be repeated")
 	flags.Var((*instant)(&request.Since), "since", "runs started since `WHEN`: 36h, 7d, 2026-03-01 or an RFC 3339 time")
@@ -62,6 +63,17 @@ func runRuns(ctx context.Context, a *app, request api.RunsRequest, wide bool) er
 	oneHistory, period := request.OneHistory(), ""
 	if !oneHistory && request.Since.IsZero() && request.Until.IsZero() && request.Search == "" {
 		request.Since, period = time.Now().Add(-24*time.Hour), " in the last 24 hours"
+	}
+	if a.allHosts {
+		return survey[api.Run]{
+			ask: func(ctx context.Context, c *api.Client) ([]api.Run, error) {
+				page, err := api.Runs.Call(ctx, c, request)
+				return page.Runs, err
+			},
+			table: func(runs []api.Run) *ui.Table { return runTable(api.RunsPage{Runs: runs}, wide, false, time.Now()) },
+			order: func(a, b *api.Run) int { return b.StartedAt.Compare(a.StartedAt) },
+			none:  "no runs match" + period,
+		}.run(ctx, a)
 	}
 	page, fromFiles, err := recall(ctx, a, api.Runs, (*history.History).Runs, request)
 	switch {
@@ -159,6 +171,8 @@ func recall[In, Out any](
 ) (out Out, fromFiles bool, err error) {
 	if out, err = call(ctx, a, op, in); !problem.Is(err, api.CodeDaemonDown) {
 		return out, false, err
+	} else if a.hostFlag != "" {
+		return out, true, a.runThere(ctx)
 	}
 	layout, err := a.layout()
 	if err != nil {

@@ -42,6 +42,12 @@ func (a *app) withDaemon(ctx context.Context, do func() error) error {
 	if err := do(); !problem.Is(err, api.CodeDaemonDown) {
 		return err
 	}
+	if a.hostFlag != "" {
+		if err := a.startDaemonThere(ctx); err != nil {
+			return err
+		}
+		return do()
+	}
 	started, err := a.startDaemon(ctx, a.globalFlags())
 	if err != nil {
 		return err

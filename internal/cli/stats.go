@@ -31,6 +31,12 @@ On a terminal ACTIVITY draws when the runs began: across the period, or across e
 		ValidArgsFunction: a.completeNames(nil),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			request.Names = globalNames(args)
+			table := func(rows []api.StatsRow) *ui.Table {
+				return statsTable(rows, cmp.Or(request.By, api.ByHarness), a.out.Terminal)
+			}
+			if a.allHosts {
+				return survey[api.StatsRow]{ask: asking(api.Stats, request), table: table, none: "no runs in this period"}.run(cmd.Context(), a)
+			}
 			rows, _, err := recall(cmd.Context(), a, api.Stats, (*history.History).Stats, request)
 			switch {
 			case problem.Is(err, api.CodeBadRequest):
@@ -42,11 +48,12 @@ On a terminal ACTIVITY draws when the runs began: across the period, or across e
 			case len(rows) == 0:
 				return a.nothing("no runs in this period", "look further back with --since 90d")
 			}
-			return a.out.Table(statsTable(rows, cmp.Or(request.By, api.ByHarness), a.out.Terminal))
+			return a.out.Table(table(rows))
 		},
 	}
 	cmd.Flags().Var((*instant)(&request.Since), "since", "runs started since `WHEN`: 36h, 30d, 2026-03-01 or an RFC 3339 time (default 7d)")
 	cmd.Flags().StringVar(&request.By, "by", api.ByHarness, "one row for each `GROUP`: harness, day or model")
+	a.offerAllHosts(cmd)
 	completeFlag(cmd, "by", api.ByHarness, api.ByDay, api.ByModel)
 	return cmd
 }

@@ -173,6 +173,9 @@ func (t Telemetry) Exports(h *Harness) bool {
 	return t.ExportAll
 }
 
+// LocalHost is this machine's name under --all-hosts.
+const LocalHost = "local"
+
 // Host is another machine that --host and --all-hosts reach over SSH.
 type Host struct {
 	Name    string `json:"name"`

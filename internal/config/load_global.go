@@ -125,6 +125,8 @@ func (ld *loader) loadHost(n *tomldoc.Node) {
 	keys.Decode(&ld.Decoder, n, &host)
 	if err := CheckName(n.Key); err != nil {
 		ld.fail(n, err.Error(), "rename it")
+	} else if n.Key == LocalHost {
+		ld.fail(n, "has the name that --all-hosts gives this machine", "rename it")
 	}
 	ld.config.Hosts = append(ld.config.Hosts, host)
 }

@@ -50,6 +50,17 @@ func (t *Table) Row(spans ...Span) {
 	}
 }
 
+// Prepend adds a first column, with one span for each row.
+func (t *Table) Prepend(column Column, spans []Span) *Table {
+	wider := NewTable(append([]Column{column}, t.columns...)...)
+	wider.notes = t.notes
+	for i, span := range spans {
+		span.Text = Clean(span.Text)
+		wider.cells = append(append(wider.cells, cell{span, Width(span.Text)}), t.cells[(i+1)*len(t.columns):][:len(t.columns)]...)
+	}
+	return wider
+}
+
 // Note adds an indented line under the latest row.
 func (t *Table) Note(span Span) {
 	row := len(t.cells)/len(t.columns) - 1
