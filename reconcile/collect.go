@@ -80,8 +80,8 @@ func (seen sighting) explain(s *slot, exit launch.Exit, newest bool) launch.Exit
 	case exit.JobKnown:
 	case status.InvocationID == exit.Invocation && status.Active == systemd.Deactivating:
 		exit.Job, exit.ShuttingDown = status.Job, seen.shuttingDown
-	case newest && proc != nil && proc.Invocation == exit.Invocation && status.Loaded && status.Active.Down() && s.restartsAfter(exit):
-		exit.Job = systemd.JobStop // nothing else would have left it down
+	case newest && proc != nil && proc.Invocation == exit.Invocation && status.Stopped:
+		exit.Job = systemd.JobStop // from a sandbox, ExecStopPost could not ask
 	}
 	return exit
 }

@@ -57,10 +57,12 @@ type Outside interface {
 	Enqueue(ctx context.Context, queue, messageID string, body []byte) error
 }
 
-// Fleet is every harness of one daemon. Lock order: saving, mu, then the locks of its parts.
+// Fleet is every harness of one daemon. Lock order: saving or slice, mu, then the locks of its parts.
 type Fleet struct {
 	Options
 	saving sync.Mutex
+	slice  fleetSlice
+	kills  systemd.OOMWatcher
 
 	mu       sync.Mutex
 	config   *config.Config

@@ -62,7 +62,7 @@ func judge(def *config.Harness, asked *order, exit launch.Exit, seen agent.State
 	case result.Error:
 		return verdict{ledger.Failed, cmp.Or(result.Reason, reasonAgentError), result.Message}
 	case crashed && outOfMemory(exit):
-		return verdict{ledger.Failed, reasonOutOfMemory, "killed: out of memory" + peakOf(exit)}
+		return verdict{ledger.Failed, reasonOutOfMemory, "killed: out of memory" + peakOf(exit.MemoryPeak)}
 	case crashed:
 		return verdict{Outcome: ledger.Failed, Detail: strings.TrimSuffix(describeExit(exit)+": "+lastLine, ": ")}
 	case def.FailOnDenied && len(result.Denied) > 0:
@@ -70,7 +70,7 @@ func judge(def *config.Harness, asked *order, exit launch.Exit, seen agent.State
 	case def.ModelPin != nil && def.IsOneShot() && !seen.Attested:
 		return verdict{Outcome: ledger.ModelUnattested, Detail: "the agent never said which model answered"}
 	case exit.OOMKills > 0:
-		return verdict{Outcome: ledger.Success, Detail: childrenKilled(exit.OOMKills) + peakOf(exit)}
+		return verdict{Outcome: ledger.Success, Detail: childrenKilled(exit.OOMKills) + peakOf(exit.MemoryPeak)}
 	}
 	return verdict{Outcome: ledger.Success}
 }
@@ -93,11 +93,11 @@ func childrenKilled(count int) string {
 	return fmt.Sprintf("out of memory: the kernel killed %d of its processes", count)
 }
 
-func peakOf(exit launch.Exit) string {
-	if exit.MemoryPeak == 0 {
+func peakOf(bytes int64) string {
+	if bytes == 0 {
 		return ""
 	}
-	return " (peak " + humanize.IBytes(uint64(exit.MemoryPeak)) + ")"
+	return " (peak " + humanize.IBytes(uint64(bytes)) + ")"
 }
 
 func describeExit(exit launch.Exit) string {

@@ -42,6 +42,7 @@ type member struct {
 	skips           map[skipKey]ledger.Run // records that further skips are counted in
 	nextRun         time.Time
 	health          health
+	memory          memoryWatch
 	sentAt, sendEnd time.Time // of the last send
 
 	service     string // the fingerprint of the unit that def asks for
@@ -173,6 +174,7 @@ type process struct {
 	PID        int       `json:"pid"`
 	Cgroup     string    `json:"cgroup,omitempty"`
 	Since      time.Time `json:"since"`
+	OOMKills   int       `json:"oom_kills,omitempty"` // that its log tells of
 }
 
 // add registers a member. The caller touches it.

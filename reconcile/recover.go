@@ -48,6 +48,7 @@ func (f *Fleet) Recover(ctx context.Context, cfg *config.Config) error {
 	f.Manager.Watch(func(unit string) { go f.cue(unit) })
 	go f.Clock.Listen(f.ring)
 	go f.removeOrphans(orphans)
+	go f.applyFleetLimits()
 	return nil
 }
 

@@ -14,6 +14,7 @@ import (
 
 // Apply makes the fleet follow a new config. It touches no live process but those of removed harnesses.
 func (f *Fleet) Apply(cfg *config.Config) error {
+	defer f.applyFleetLimits()
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, def := range cfg.Harnesses {

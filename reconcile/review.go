@@ -14,6 +14,7 @@ func (f *Fleet) review(m *member, now time.Time) {
 	if m.tracker != nil {
 		f.observe(m, m.tracker.State(), now)
 	}
+	f.reviewMemory(m)
 	f.reviewHolds(m, now)
 	if m.Run != nil {
 		f.reviewRun(m, now)

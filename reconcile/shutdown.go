@@ -56,7 +56,7 @@ func (f *Fleet) Close() error {
 	}
 	stopped := f.closing && !slices.ContainsFunc(f.order, func(m *member) bool { return !m.gone })
 	f.mu.Unlock()
-	err := errors.Join(f.save(), f.sync(), f.Clock.Close())
+	err := errors.Join(f.save(), f.sync(), f.Clock.Close(), f.kills.Close())
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.saved = true

@@ -33,7 +33,9 @@ func (f *Fleet) spawn(s *slot) {
 	f.unlocked(func() {
 		// The record, the window and the lease behind this run reach the disk before it can do anything.
 		_ = errors.Join(f.Ledger.Sync(), f.save()) // only a budgeted run is refused for that, below
-		err = f.prepare(d, s.id)
+		if err = f.limitFleet(); err == nil {
+			err = f.prepare(d, s.id)
+		}
 	})
 	f.keepDirs(m, d)
 	if untrusted := len(d.input.Rendered.Fenced) > 0; untrusted || problem.Is(err, "invalid_template") {

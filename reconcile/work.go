@@ -39,6 +39,8 @@ func (f *Fleet) nextStep(m *member, now time.Time) (step, *slot) {
 	switch next := decide(m.wants(&m.Main), facts); {
 	case m.Run != nil && m.Run.Stage == stageDone && !facts.Cued:
 		return stepClose, nil
+	case next == stepSpawn && m.Main.pinned() && m.Limits != m.def.Limits:
+		return stepLimits, nil // or the launcher would refuse for want of them
 	case next != rest:
 		return next, &m.Main
 	case leaving && m.Run == nil:

@@ -21,23 +21,27 @@ type Usage struct {
 
 // ReadUsage reads the cgroup of a Status.
 func ReadUsage(cgroup string) Usage {
-	count := func(file, key string) int64 {
-		for line := range strings.Lines(ReadCgroup(cgroup, file)) {
-			if value, ok := strings.CutPrefix(line, key); ok {
-				n, _ := strconv.ParseInt(strings.TrimSpace(value), 10, 64)
-				return n
-			}
-		}
-		return 0
-	}
 	return Usage{
-		CPU:        time.Duration(count("cpu.stat", "usage_usec ")) * time.Microsecond,
-		Memory:     count("memory.current", ""),
-		MemoryPeak: count("memory.peak", ""),
+		CPU:        time.Duration(count(cgroup, "cpu.stat", "usage_usec ")) * time.Microsecond,
+		Memory:     count(cgroup, "memory.current", ""),
+		MemoryPeak: count(cgroup, "memory.peak", ""),
 		Tasks:      len(strings.Fields(ReadCgroup(cgroup, "cgroup.threads"))), // needs no controller
-		OOMKills:   int(count("memory.events", "oom_kill ")),
-		Frozen:     count("cgroup.events", "frozen ") == 1,
+		OOMKills:   oomKills(cgroup),
+		Frozen:     count(cgroup, "cgroup.events", "frozen ") == 1,
 	}
+}
+
+func oomKills(cgroup string) int { return int(count(cgroup, "memory.events", "oom_kill ")) }
+
+// count is the number after key in a cgroup's file.
+func count(cgroup, file, key string) int64 {
+	for line := range strings.Lines(ReadCgroup(cgroup, file)) {
+		if value, ok := strings.CutPrefix(line, key); ok {
+			n, _ := strconv.ParseInt(strings.TrimSpace(value), 10, 64)
+			return n
+		}
+	}
+	return 0
 }
 
 // Processes lists the PIDs in a cgroup.

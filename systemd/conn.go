@@ -53,17 +53,14 @@ func RuntimeDir() string {
 }
 
 // Booted reports whether systemd is this host's init.
-func Booted() bool {
-	_, err := os.Stat("/run/systemd/system")
-	return err == nil
-}
+func Booted() bool { return exists("/run/systemd/system") }
 
 // Connect reaches the user's manager, and keeps reconnecting to it until Close.
 func Connect(ctx context.Context) (*Conn, error) {
 	c := &Conn{replaced: make(chan struct{}), waiters: map[*jobWaiter]struct{}{}, changing: map[string]chan struct{}{}}
 	c.ctx, c.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	socket := filepath.Join(RuntimeDir(), "systemd", "private")
-	bus, err := c.dial(ctx, socket)
+	bus, err := c.dialThroughReexec(ctx, socket)
 	if err != nil {
 		c.cancel()
 		return nil, unreachable(err)
@@ -71,6 +68,32 @@ func Connect(ctx context.Context) (*Conn, error) {
 	c.bus = bus
 	go c.stayConnected(bus, socket)
 	return c, nil
+}
+
+// dialThroughReexec waits for a manager that has a process and does not listen, as in a daemon-reexec.
+// That leaves the socket's file in place, so where there is none it fails at once.
+func (c *Conn) dialThroughReexec(ctx context.Context, socket string) (*dbus.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	bus, err := c.dial(ctx, socket)
+	if errors.Is(err, os.ErrNotExist) || errors.Is(err, os.ErrPermission) {
+		return nil, err
+	}
+	scope := fmt.Sprintf("/user.slice/user-%d.slice/user@%[1]d.service/init.scope", os.Getuid())
+	for err != nil && len(Processes(scope)) > 0 && exists(filepath.Dir(socket)) {
+		select {
+		case <-ctx.Done():
+			return nil, err
+		case <-time.After(10 * time.Millisecond):
+		}
+		bus, err = c.dial(ctx, socket)
+	}
+	return bus, err
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func unreachable(cause error) error {

@@ -97,6 +97,7 @@ type Status struct {
 	Job          Job
 	Result       string // "success", "exit-code", "signal", "timeout" ...
 	ExitCode     int    // of the last main process, or the number of the signal that ended it
+	Stopped      bool   // it is down, and was on its way there before its main process ended
 	Cgroup       string // below the cgroup root; empty when there is none
 	Fingerprint  string
 }

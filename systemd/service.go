@@ -28,6 +28,7 @@ type Service struct {
 	// A daemon-reload mangles ";" and "$" in a command, and anyone may read Environment:
 	// neither is a place for a user's text.
 	ExecStart    []string
+	ExecReload   []string
 	ExecStopPost []string
 	Environment  []string
 
@@ -59,6 +60,11 @@ func (s Service) Fingerprint() string {
 // String is the unit as `systemctl cat` shows it.
 func (s Service) String() string { return s.described().text(s.Name) }
 
+// File is the unit as a file holds it.
+func (s Service) File() string {
+	return append(settings{word("Description", printable(s.Description)).in("Unit")}, s.settings()...).text(s.Name)
+}
+
 func (s Service) described() settings {
 	return append(settings{describe(s.Description, s.Fingerprint())}, s.settings()...)
 }
@@ -69,6 +75,9 @@ func (s Service) settings() settings {
 		all = append(all, newSetting("After", s.After, strings.Join(s.After, " ")).in("Unit"))
 	}
 	all = append(all, word("Type", "notify"), command("ExecStart", s.ExecStart))
+	if len(s.ExecReload) > 0 {
+		all = append(all, command("ExecReload", s.ExecReload))
+	}
 	if len(s.ExecStopPost) > 0 {
 		all = append(all, command("ExecStopPost", s.ExecStopPost), word("NotifyAccess", "exec")) // so that it may ask for time
 	}

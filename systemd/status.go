@@ -54,8 +54,10 @@ func (c *Conn) Status(ctx context.Context, unit string) (Status, error) {
 	s.Job, s.Fingerprint, s.Result = Job(row.JobType), fingerprintIn(row.Description), "success"
 	s.MainPID, s.ControlPID, s.InvocationID = int(mainPID), int(controlPID), hex.EncodeToString(invocation)
 	if s.Loaded && s.Sub != "start" && s.Sub != "running" {
-		err = c.send(ctx, get(unit, "Service", "Result", &s.Result), get(unit, "Service", "ExecMainStatus", &exitCode))
-		s.ExitCode = int(exitCode)
+		var left, exited uint64
+		err = c.send(ctx, get(unit, "Service", "Result", &s.Result), get(unit, "Service", "ExecMainStatus", &exitCode),
+			get(unit, "Unit", "ActiveExitTimestampMonotonic", &left), get(unit, "Service", "ExecMainExitTimestampMonotonic", &exited))
+		s.ExitCode, s.Stopped = int(exitCode), s.Active.Down() && 0 < left && left < exited
 	}
 	return s, failed("read", unit, err)
 }

@@ -58,6 +58,9 @@ func (t Translator) sandbox(id string, h *config.Harness) *systemd.Sandbox {
 		}
 	}
 	s.Read = append(s.Read, h.PackageDir, h.SystemPromptFile, h.MCPConfig)
+	if h.Project != "" { // or it could write its own way out, for the next `harness up`
+		s.Read = append(s.Read, h.File)
+	}
 
 	s.Write, s.Hide = tidy(s.Write), tidy(s.Hide)
 	s.Read = slices.DeleteFunc(tidy(s.Read), func(path string) bool { return slices.Contains(s.Write, path) })

@@ -66,6 +66,7 @@ func (t Translator) Daemon(args, env []string) systemd.Service {
 		Name:          t.DaemonName(),
 		Description:   "Harness daemon",
 		ExecStart:     append([]string{t.layout.Launcher()}, args...),
+		ExecReload:    []string{t.layout.Launcher(), "reload"},
 		Environment:   env,
 		Restart:       systemd.RestartOnFailure,
 		RestartDelay:  100 * time.Millisecond,

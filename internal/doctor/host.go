@@ -54,7 +54,10 @@ func (p *patient) checkLinger(_ context.Context, f *findings) {
 
 func (p *patient) checkControllers(ctx context.Context, f *findings) {
 	if p.systemd == nil {
-		if limited := p.configured(func(h *config.Harness) bool { return h.Limits != config.Limits{Nice: h.Limits.Nice} }); p.busErr == nil && len(limited) > 0 {
+		limited := p.configured(func(h *config.Harness) bool {
+			return h.Limits != config.Limits{} || p.config.Daemon.Limits != config.Limits{}
+		})
+		if p.busErr == nil && len(limited) > 0 {
 			f.fail("the embedded manager cannot enforce the limits of "+some(limited), "remove the limits, or run under systemd")
 		}
 		return

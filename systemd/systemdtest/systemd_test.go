@@ -72,6 +72,17 @@ func TestRidesOutTheManager(t *testing.T) {
 			}
 		}
 	})
+	asker.Go(func() {
+		for asking.Err() == nil {
+			conn, err := systemd.Connect(ctx)
+			if err != nil {
+				t.Errorf("Connect: %v", err)
+				return
+			}
+			conn.Close()
+			time.Sleep(time.Millisecond) // paces the calls
+		}
+	})
 	Systemctl(t, "daemon-reload")
 	Systemctl(t, "restart", "dbus.service")
 	Systemctl(t, "daemon-reexec")
