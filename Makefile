@@ -1,4 +1,4 @@
-VERSION ?= $(shell git describe --tags --dirty --match 'v*' 2>/dev/null || echo 0.0.0+$$(git describe --always --dirty 2>/dev/null || echo unknown))
+VERSION ?= $(shell packaging/version)
 PREFIX  ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
 LDFLAGS := -s -w -X harness/internal/api.version=$(VERSION:v%=%)
 
@@ -8,10 +8,17 @@ GOLANGCI ?= .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 PM2_VERSION := 7.0.4
 PM2 := .tools/pm2-$(PM2_VERSION)/node_modules/pm2/bin/pm2
 
+NFPM_VERSION := v2.48.0
+NFPM ?= .tools/nfpm-$(NFPM_VERSION)/nfpm
+ARCHES ?= amd64 arm64
+FORMATS ?= deb rpm archlinux tar
+DIST ?= dist
+MAINTAINER ?= The harness authors <maintainers@example.org>
+
 export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath
 
-.PHONY: bench build run test test-agents soak lint install clean
+.PHONY: bench build run test test-agents soak lint install package test-vm clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/harness ./cmd/harness
@@ -54,7 +61,25 @@ $(GOLANGCI):
 	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
 
 install: build
-	install -D -m 755 bin/harness $(DESTDIR)$(PREFIX)/bin/harness
+	packaging/stage bin/stage
+	install -D -m 755 bin/harness '$(DESTDIR)$(PREFIX)/bin/harness'
+	cd bin/stage && find share -type f -exec install -D -m 644 {} '$(abspath $(DESTDIR)$(PREFIX))/{}' \;
+# Under any other prefix systemd would not find the unit, and `harness daemon install` writes one.
+ifneq ($(filter /usr /usr/local,$(PREFIX)),)
+	sed 's,/usr/bin/,$(PREFIX)/bin/,' packaging/harness.service >bin/stage/harness.service
+	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/lib/systemd/user' bin/stage/harness.service
+endif
+
+package: $(NFPM)
+	VERSION='$(VERSION:v%=%)' LDFLAGS='$(LDFLAGS)' NFPM='$(NFPM)' ARCHES='$(ARCHES)' FORMATS='$(FORMATS)' \
+		DIST='$(DIST)' MAINTAINER='$(MAINTAINER)' packaging/build
+
+$(NFPM):
+	GOBIN=$(abspath $(@D)) go install github.com/goreleaser/nfpm/v2/cmd/nfpm@$(NFPM_VERSION)
+
+# Slow. PARTS picks some of: limits upgrade conformance reboot.
+test-vm:
+	packaging/vm/run $(PARTS)
 
 clean:
 	rm -rf bin dist

@@ -60,15 +60,17 @@ func (in Instance) Install(ctx context.Context) (Installation, error) {
 	if exists(files.unit) && !ours(files.unit) {
 		return done, problem.Newf(codeUnit, "%s was not written by harness", files.unit).Fix("move it away, then install again")
 	}
-	if unit.ExecStart[0], err = invokedBinary(); err != nil {
+	binary, err := invokedBinary()
+	if err != nil {
 		return done, err
 	}
-	dropIn := mark + "[Service]\nExecStart=\n" + lines(unit, "ExecStart=", "Environment=")
+	unit.ExecStart[0], unit.ExecReload[0] = binary, binary
+	dropIn := mark + "[Service]\nExecStart=\nExecReload=\n" + lines(unit, "ExecStart=", "ExecReload=", "Environment=")
 	target := in.packaged()
 	if target == "" {
-		unit.Environment, target = nil, files.unit
+		target = files.unit
 		done.Files = append(done.Files, files.unit)
-		err = writeFile(files.unit, mark+unit.String()+"\n[Install]\nWantedBy="+wantedBy+"\n")
+		err = writeFile(files.unit, mark+in.unitFile(binary))
 	} else {
 		err = removeFile(files.unit)
 	}
@@ -87,6 +89,13 @@ func (in Instance) Install(ctx context.Context) (Installation, error) {
 	}
 	return done, problem.Newf(codeUnit, "your user manager does not load %s", target).
 		Fix("run this with the HOME and XDG_CONFIG_HOME of your login, and see: systemctl --user status " + unit.Name)
+}
+
+// unitFile is the daemon's unit with nothing of this user's in it. packaging/harness.service is a copy.
+func (in Instance) unitFile(binary string) string {
+	unit := in.unit()
+	unit.ExecStart[0], unit.ExecReload[0], unit.Environment = binary, binary, nil
+	return unit.File() + "\n[Install]\nWantedBy=" + wantedBy + "\n"
 }
 
 // RunsFromFile reports whether a daemon's unit is the one whose file Uninstall removes.
