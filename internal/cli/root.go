@@ -69,6 +69,10 @@ func groups(a *app) []group {
 			profilesCommand(a),
 			useProfileCommand(a),
 		}},
+		{"Agent packages", []*cobra.Command{
+			stableCommand(a),
+			agentCommand(a),
+		}},
 		{"Operate", []*cobra.Command{
 			daemonCommand(a),
 			doctorCommand(a),

@@ -25,7 +25,11 @@ func (t *harnessTable) applyPackage(source *tomldoc.Node) *manifest.Manifest {
 	dir := pin.Dir(t.layout)
 	text, err := t.read(filepath.Join(dir, manifest.File))
 	if errors.Is(err, fs.ErrNotExist) {
-		t.fail(source, fmt.Sprintf("%s is not installed", pin), "run: harness agent install "+pin.String())
+		hint := "run: harness agent install " + pin.String()
+		if t.project == nil && t.h.Name != pin.Package {
+			hint += " --as " + t.h.Name
+		}
+		t.fail(source, fmt.Sprintf("%s is not installed", pin), hint)
 		return nil
 	}
 	var m *manifest.Manifest

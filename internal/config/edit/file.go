@@ -94,13 +94,18 @@ func (f *File) Preview(l paths.Layout) (*config.Config, error) {
 
 // Check gives the errors that the edits would bring. Those that the config already has do not count, or a
 // config with two faults could never be mended one at a time.
-func (f *File) Check(l paths.Layout) error {
+func (f *File) Check(l paths.Layout) error { return f.checkSince(f.saved, l) }
+
+// CheckSince is Check for only the edits made since f was cloned from earlier.
+func (f *File) CheckSince(earlier *File, l paths.Layout) error { return f.checkSince(earlier.text, l) }
+
+func (f *File) checkSince(earlier string, l paths.Layout) error {
 	_, err := f.Preview(l)
 	after, ok := errors.AsType[config.Errors](err)
 	if !ok || len(after) > config.MaxErrors {
 		return err
 	}
-	_, err = config.Preview(f.global, map[string]string{f.path: f.saved}, l)
+	_, err = config.Preview(f.global, map[string]string{f.path: earlier}, l)
 	before, _ := errors.AsType[config.Errors](err)
 	after = slices.DeleteFunc(after, func(e config.Error) bool {
 		return slices.ContainsFunc(before, func(old config.Error) bool { return old.File == e.File && old.Summary() == e.Summary() })

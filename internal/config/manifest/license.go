@@ -3,57 +3,57 @@ package manifest
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
+	"github.com/github/go-spdx/v2/spdxexp"
 	"github.com/github/go-spdx/v2/spdxexp/spdxlicenses"
 
 	"harness/internal/config/keys"
 )
 
-const maxLicenseDepth = 32
+const (
+	maxLicenseDepth = 32
+	maxLicenseSize  = 4096
+)
 
-// checkLicense checks an SPDX expression. It takes only the lists from go-spdx, whose parser accepts + and
-// DocumentRef-, and builds its maps each time that harness starts.
+// checkLicense checks an SPDX expression. go-spdx parses it, but would let through +, DocumentRef- and ids that
+// only resemble listed ones, and does not say what is wrong. So the words are checked first.
 func checkLicense(text string) error {
+	if len(text) > maxLicenseSize {
+		return fmt.Errorf("is longer than %d bytes", maxLicenseSize)
+	}
 	words := strings.Fields(strings.NewReplacer("(", " ( ", ")", " ) ").Replace(text))
-	depth, wantLicense := 0, true
-	for i := 0; i < len(words); i++ {
-		switch word := words[i]; {
-		case wantLicense && word == "(":
+	depth := 0
+	for _, word := range words {
+		switch word {
+		case "(":
 			if depth++; depth > maxLicenseDepth {
 				return fmt.Errorf("nests more than %d deep", maxLicenseDepth)
 			}
-		case wantLicense:
-			if !isLicense(word) {
-				return fmt.Errorf("%.60q is not an SPDX license id", word)
-			}
-			if wantLicense = false; i+2 < len(words) && words[i+1] == "WITH" {
-				if i += 2; !listed(spdxlicenses.GetExceptions(), words[i]) {
-					return fmt.Errorf("%.60q is not an SPDX exception id", words[i])
-				}
-			}
-		case word == "AND" || word == "OR":
-			wantLicense = true
-		case word == ")" && depth > 0:
+		case ")":
 			depth--
+		case "AND", "OR", "WITH":
 		default:
-			return fmt.Errorf("has %.60q where AND or OR belongs", word)
+			if !isID(word) {
+				return fmt.Errorf("%.60q is not an SPDX id, or AND, OR or WITH", word)
+			}
 		}
 	}
-	if wantLicense || depth > 0 {
-		return errors.New("ends too soon")
+	if depth != 0 {
+		return errors.New("has a parenthesis with no partner")
+	}
+	if valid, _ := spdxexp.ValidateLicenses([]string{strings.Join(words, " ")}); !valid {
+		return errors.New("is not licenses joined by AND or OR, each with at most one exception after WITH")
 	}
 	return nil
 }
 
-func isLicense(id string) bool {
-	if own, ok := strings.CutPrefix(id, "LicenseRef-"); ok {
+func isID(word string) bool {
+	if own, ok := strings.CutPrefix(word, "LicenseRef-"); ok {
 		return keys.Fits(own, keys.Alphanumeric+".-", keys.Alphanumeric+".-")
 	}
-	return !strings.HasSuffix(id, "+") && (listed(spdxlicenses.GetLicenses(), id) || listed(spdxlicenses.GetDeprecated(), id))
-}
-
-func listed(ids []string, id string) bool {
-	return slices.ContainsFunc(ids, func(known string) bool { return strings.EqualFold(known, id) })
+	active, _ := spdxlicenses.IsActiveLicense(word)
+	deprecated, _ := spdxlicenses.IsDeprecatedLicense(word)
+	exception, _ := spdxlicenses.IsException(word)
+	return (active || deprecated || exception) && !strings.HasSuffix(word, "+")
 }

@@ -60,11 +60,31 @@ func TestLicenses(t *testing.T) {
 	for text, valid := range map[string]bool{
 		"mit": true, "(MIT OR Apache-2.0 WITH LLVM-exception) AND LicenseRef-ours": true,
 		"": false, "Nope": false, "GPL-2.0+": false, "MIT or ISC": false, "MIT WITH ISC": false, "MIT WITH": false, "(MIT": false, "MIT)": false,
+		"MIT-only OR ISC": false, "MIT ORISC": false, "Apache-2.0 with LLVM-exception": false, "LLVM-exception": false, "gpl-2.0-or-later OR GPL-2.0": true,
 		"DocumentRef-a:LicenseRef-b": false, strings.Repeat("(", 33) + "MIT" + strings.Repeat(")", 33): false,
 	} {
 		if err := checkLicense(text); (err == nil) != valid {
 			t.Errorf("%q: %v", text, err)
 		}
+	}
+}
+
+func TestEveryShortLicenseExpression(t *testing.T) {
+	var valid []string
+	var extend func(text string, left int)
+	extend = func(text string, left int) {
+		if checkLicense(text) == nil {
+			valid = append(valid, strings.TrimSpace(text))
+		}
+		for _, word := range []string{"MIT", "LLVM-exception", "OR", "WITH", "(", ")"} {
+			if left > 0 {
+				extend(text+" "+word, left-1)
+			}
+		}
+	}
+	extend("", 4)
+	if got, want := strings.Join(valid, "; "), "MIT; MIT OR MIT; MIT WITH LLVM-exception; ( MIT )"; got != want {
+		t.Errorf("valid: %s\nwant: %s", got, want)
 	}
 }
 

@@ -33,3 +33,9 @@ func ReadText(path string, limit int64) (string, error) {
 	}
 	return text.String(), nil
 }
+
+// DecodeText is ReadText for a file that is already in memory.
+func DecodeText(data []byte) string {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // bad bytes are replaced, never an error
+	return string(text)
+}

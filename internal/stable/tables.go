@@ -1,0 +1,86 @@
+package stable
+
+import (
+	"context"
+	"fmt"
+
+	"harness/internal/config"
+	"harness/internal/config/edit"
+	"harness/internal/config/keys"
+	"harness/internal/config/manifest"
+	"harness/internal/config/tomldoc"
+	"harness/internal/problem"
+)
+
+// table is a table of the config as written. The verbs read these and not the loaded config, because they are
+// what mends one that does not load for want of a pin.
+type table struct {
+	*tomldoc.Node                 // nil for one that is yet to be written
+	source        manifest.Source // zero without a valid one
+}
+
+func (t table) text(key string) string {
+	if n := t.Get(key); n != nil {
+		return n.Text
+	}
+	return ""
+}
+
+func (s Store) tables(kind string) ([]table, error) {
+	nodes, err := config.Written(s.Config, kind, s.Layout)
+	tables := make([]table, len(nodes))
+	for i, n := range nodes {
+		tables[i] = newTable(n)
+	}
+	return tables, err
+}
+
+func newTable(n *tomldoc.Node) table {
+	t := table{Node: n}
+	t.source, _ = manifest.ParseSource(t.text("source")) // the loader reports a bad one
+	return t
+}
+
+// sourced lists the harnesses that come from a package.
+func (s Store) sourced() (sourced []table, err error) {
+	tables, err := s.tables("harness")
+	for _, t := range tables {
+		if t.source.SHA != "" {
+			sourced = append(sourced, t)
+		}
+	}
+	return sourced, err
+}
+
+func (s Store) removeTable(path ...string) error {
+	file, err := edit.OpenFor(s.Config, path, s.Layout)
+	if err != nil {
+		return err
+	}
+	if err := file.RemoveTable(path); err != nil {
+		return err
+	}
+	return file.Save(s.Layout)
+}
+
+// Uninstall removes the table of a harness that comes from a package, and gives its source. The pin stays.
+func (s Store) Uninstall(ctx context.Context, name string, session Session) (string, error) {
+	tables, err := s.tables("harness")
+	if err != nil {
+		return "", err
+	}
+	var names []string
+	for _, t := range tables {
+		if names = append(names, t.Key); t.Key != name {
+			continue
+		}
+		if t.Get("source") == nil {
+			return "", problem.Newf(CodeNotInstalled, "%s has no source, so it did not come from a package", name).Fix("remove its table from the config by hand")
+		}
+		if err := session.confirm(ctx, fmt.Sprintf("Remove %s, with every key of its table?", name)); err != nil {
+			return "", err
+		}
+		return t.text("source"), s.removeTable("harness", name)
+	}
+	return "", problem.Newf(CodeNotInstalled, "there is no harness %q in the config", name).Fix(keys.Suggest(name, names, "see: harness agent list"))
+}
