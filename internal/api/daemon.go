@@ -40,6 +40,7 @@ type Daemon struct {
 	DormantAutostart []string           `json:"dormant_autostart,omitempty"`
 	SSHAddr          string             `json:"ssh_addr,omitempty"`
 	SSHKeys          int                `json:"ssh_keys,omitempty"`
+	SSHError         string             `json:"ssh_error,omitempty"` // why SSH is down, although enabled
 	WebhookAddr      string             `json:"webhook_addr,omitempty"`
 	WebhookTLS       bool               `json:"webhook_tls,omitempty"`
 	MetricsAddr      string             `json:"metrics_addr,omitempty"`

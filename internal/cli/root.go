@@ -126,7 +126,7 @@ they fail, fired by schedules and events, and always there to attach to.`,
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.accept(cmd) },
-		RunE:              func(cmd *cobra.Command, _ []string) error { return runList(cmd.Context(), a, listOptions{}) },
+		RunE:              func(cmd *cobra.Command, _ []string) error { return runBare(cmd.Context(), a) },
 	}
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.socketFlag, "socket", "", "the daemon's socket `PATH` (default $XDG_RUNTIME_DIR/harness.sock)")

@@ -169,6 +169,7 @@ func (d *daemon) listen(ctx context.Context) error {
 	d.onClose("the trigger sources", func() error { d.sources.Close(); return nil })
 	d.onClose("the queue of runs", d.runs.Resume())
 	serveAPI()
+	d.openSSH()
 	d.serveControl(control)
 	return nil
 }

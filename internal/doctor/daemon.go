@@ -94,7 +94,7 @@ func (p *patient) checkSSH(_ context.Context, f *findings) {
 	case d.SSHAddr != "":
 		f.pass("listening on " + d.SSHAddr + " with " + ui.Count(d.SSHKeys, "key"))
 	case d.Settings["ssh"].Value == "true", p.config != nil && p.config.Server.Enabled && d.Settings["ssh"].Source == "default":
-		f.fail("enabled, and not listening", "check the keys and that [server] listen is free, then: harness daemon restart")
+		f.fail(ui.Join("enabled, and not listening", d.SSHError), "check the keys and that [server] listen is free, then: harness daemon restart")
 	}
 }
 
