@@ -18,7 +18,7 @@ MAINTAINER ?= The harness authors <maintainers@example.org>
 export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath
 
-.PHONY: bench build run test test-agents soak lint install package test-vm clean
+.PHONY: bench build run screenshot test test-agents soak lint install package test-vm clean
 
 build:
 	go build -ldflags '$(LDFLAGS)' -o bin/harness ./cmd/harness
@@ -59,6 +59,12 @@ lint: $(GOLANGCI)
 
 $(GOLANGCI):
 	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
+
+# Needs tmux, htop, fontconfig, and the DejaVu and Symbola fonts. Root borrows the tests' private user manager.
+screenshot: build
+	go build -o bin/screenshot ./packaging/screenshot
+	$(if $(filter 0,$(shell id -u)),systemd/systemdtest/with-systemd) packaging/screenshot/shoot bin >bin/dashboard.png
+	mv bin/dashboard.png docs/dashboard.png
 
 install: build
 	packaging/stage bin/stage
