@@ -27,7 +27,7 @@ func (m *model) listWidth() int {
 	return clamp(m.nameWidth+besideName, narrowestList, m.width/3)
 }
 
-func (m *model) listCapacity() int { return max(1, m.bodyHeight()/rowHeight) }
+func (m *model) listCapacity() int { return max(1, m.bodyHeight/rowHeight) }
 
 // visible is the rows on the screen.
 func (m *model) visible() []*row {
@@ -45,7 +45,7 @@ func reveal(top, cursor, height, total int) int {
 }
 
 func (m *model) click(mouse tea.Mouse) {
-	y := mouse.Y - len(m.above())
+	y := mouse.Y - len(m.above)
 	if mouse.Button == tea.MouseLeft && m.question == nil && m.picker == nil && mouse.X < m.listWidth() && y >= 0 && y/rowHeight < len(m.visible()) {
 		m.cursor = m.top + y/rowHeight
 	}

@@ -48,6 +48,8 @@ type model struct {
 
 	theme         *ui.Theme
 	width, height int
+	above, below  []string // the rows around the body
+	bodyHeight    int
 	now           time.Time
 	pages         []openPage // the last is on show
 	picker        *picker
@@ -92,6 +94,7 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.KeyPressMsg, tea.PasteMsg:
 		cmd = m.input(msg)
 	}
+	m.layOut()
 	m.scrollToCursor()
 	m.sampleNewlyVisible()
 	return m, tea.Batch(cmd, m.aimPreview(), m.countDown())

@@ -136,7 +136,7 @@ func (p *runs) input(m *model, msg tea.Msg) tea.Cmd {
 	case key == "a" && p.only != "":
 		p.only = ""
 		p.narrow()
-	case len(p.shown) == 0, move(key, &p.cursor, len(p.shown), m.bodyHeight()/2):
+	case len(p.shown) == 0, move(key, &p.cursor, len(p.shown), m.bodyHeight/2):
 	case key == "a":
 		p.only = p.shown[p.cursor].Harness
 		p.narrow()

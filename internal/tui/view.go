@@ -29,16 +29,18 @@ func (m *model) frame() []string {
 	if m.width == 0 {
 		return nil
 	}
-	above, below := m.above(), m.below()
-	height := m.height - len(above) - len(below)
-	body := exactly(m.body(height), height)
+	body := exactly(m.body(m.bodyHeight), m.bodyHeight)
 	if m.picker != nil {
 		m.picker.draw(m, body)
 	}
-	return exactly(slices.Concat(above, body, below), m.height)
+	return exactly(slices.Concat(m.above, body, m.below, []string{m.hintLine()}), m.height)
 }
 
-func (m *model) bodyHeight() int { return max(0, m.height-len(m.above())-len(m.below())) }
+// layOut draws what surrounds the body, which gets the rows that are left.
+func (m *model) layOut() {
+	m.above, m.below = m.heading(), m.statusRows()
+	m.bodyHeight = max(0, m.height-len(m.above)-len(m.below)-1)
+}
 
 func (m *model) body(height int) []string {
 	switch {
@@ -87,8 +89,8 @@ func (m *model) rule(junction string) string {
 	return m.theme.Paint(ui.Faint, strings.Repeat("─", m.listWidth())+junction+strings.Repeat("─", m.width-m.listWidth()-1))
 }
 
-// above is the header and the banners.
-func (m *model) above() []string {
+// heading is the header and the banners.
+func (m *model) heading() []string {
 	rows, most := []string{m.header()}, 1+m.height/20
 	if m.listed && m.lost != nil {
 		text := "◌ reconnecting to the daemon…"
@@ -161,8 +163,8 @@ func (m *model) header() string {
 	return m.ends(m.width, left, append(right, ui.Plain.Of(" ")))
 }
 
-// below is a question, the filter, a notice or else a rule; then the keys.
-func (m *model) below() (rows []string) {
+// statusRows is a question, the filter, a notice or else a rule.
+func (m *model) statusRows() (rows []string) {
 	most := 1 + m.height/8
 	switch {
 	case m.question != nil:
@@ -176,7 +178,7 @@ func (m *model) below() (rows []string) {
 	case m.height >= fewestRows:
 		rows = []string{m.rule("┴")}
 	}
-	return append(rows, m.hintLine())
+	return rows
 }
 
 // hint is a key and what it does.
