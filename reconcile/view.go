@@ -11,7 +11,6 @@ import (
 	"harness/internal/agent"
 	"harness/internal/api"
 	"harness/internal/config"
-	"harness/systemd"
 )
 
 // List describes the fleet from memory. Only what the request opts into reads /proc or a cgroup.
@@ -35,9 +34,8 @@ func (f *Fleet) List(_ context.Context, in api.ListRequest) ([]api.Harness, erro
 		if in.Children && list[i].PID != 0 {
 			list[i].Children = childrenOf(list[i].PID)
 		}
-		if in.Usage && cgroups[i] != "" {
-			usage := systemd.ReadUsage(cgroups[i])
-			list[i].Usage = &api.Usage{CPUMS: usage.CPU.Milliseconds(), MemoryBytes: usage.Memory, Tasks: int64(usage.Tasks)}
+		if in.Usage {
+			list[i].Usage = usageOf(list[i].PID, cgroups[i])
 		}
 	}
 	return list, nil

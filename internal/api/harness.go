@@ -182,7 +182,7 @@ type Child struct {
 	CPUMS     int64     `json:"cpu_ms,omitempty"`
 }
 
-// Usage is what a live harness's processes use. Zero means that the kernel does not say.
+// Usage is what a live harness's processes use. Where no cgroup counts memory, it is the sum of their resident sizes.
 type Usage struct {
 	CPUMS       int64 `json:"cpu_ms"`
 	MemoryBytes int64 `json:"memory_bytes,omitempty"`
