@@ -60,7 +60,7 @@ lint: $(GOLANGCI)
 $(GOLANGCI):
 	GOBIN=$(abspath $(@D)) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(GOLANGCI_VERSION)
 
-# Needs tmux, htop, fontconfig, and the DejaVu and Symbola fonts. Root borrows the tests' private user manager.
+# Needs tmux, fontconfig, and the DejaVu and Symbola fonts. Root borrows the tests' private user manager.
 screenshot: build
 	go build -o bin/screenshot ./packaging/screenshot
 	$(if $(filter 0,$(shell id -u)),systemd/systemdtest/with-systemd) packaging/screenshot/shoot bin >bin/dashboard.png

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -18,13 +19,17 @@ func runBare(ctx context.Context, a *app) error {
 	if err != nil {
 		return err
 	}
-	err = tui.Run(ctx, client, tui.Options{Where: "local", Env: os.Environ(), StartDaemon: func(ctx context.Context) error {
-		instance, err := a.instance(a.globalFlags())
-		if err == nil {
-			_, err = instance.Start(ctx)
+	options := tui.Options{Where: cmp.Or(a.hostFlag, "local"), Env: os.Environ()}
+	if a.hostFlag == "" {
+		options.StartDaemon = func(ctx context.Context) error {
+			instance, err := a.instance(a.globalFlags())
+			if err == nil {
+				_, err = instance.Start(ctx)
+			}
+			return err
 		}
-		return err
-	}})
+	}
+	err = tui.Run(ctx, client, options)
 	if signalled, ok := errors.AsType[attach.Signalled](err); ok {
 		return exitError{code: 128 + int(signalled.Signal)}
 	}

@@ -23,7 +23,7 @@ import (
 // verb runs on the host, so that none can act on this machine by mistake.
 const bridged = `harness, list, ps, describe, logs, events, start, stop, restart, pause, unpause, drain, undrain, up, down, rm,
 run, attach, capture, send, wait, prompt, continue, show, cancel, jobs, runs, stats, trigger, triggers, enqueue,
-reload, profiles, use-profile, metrics, mcp, daemon status, dashboard, help, completion bash, completion zsh, completion fish`
+reload, profiles, use-profile, metrics, mcp, daemon status, help, completion bash, completion zsh, completion fish`
 
 func isBridged(cmd *cobra.Command) bool {
 	verb := strings.TrimPrefix(cmd.CommandPath(), "harness ")

@@ -116,7 +116,7 @@ func TestMeterTurnsCPUTimeIntoPercent(t *testing.T) {
 	for i, cpu := range []int64{1000, 1040, 3040, 7040} {
 		s.record(&api.Usage{CPUMS: cpu, MemoryBytes: 3 << 20}, time.Unix(int64(4*i), 0))
 	}
-	if got, want := sparkline(s.cpu, 8, idleCPU)+" "+s.cpuText()+" "+s.memoryText(), "▂▅█ 100% 3.0 MiB"; got != want {
+	if got, want := sparkline(s.cpu, 8, idleCPU).Text+" "+s.cpuText()+" "+s.memoryText(), "▂▅█ 100% 3.0 MiB"; got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
