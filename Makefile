@@ -36,6 +36,7 @@ KILLS ?= 200
 SEED  ?= 1
 soak:
 	CGO_ENABLED=1 HARNESS_TEST_KILLS=$(KILLS) HARNESS_TEST_SEED=$(SEED) go test -race -count=1 -v -timeout 30m -run TestSoak ./cmd/harness
+
 # The real agent CLIs against a mock model, with no network. Needs root and npm.
 test-agents:
 	@.ci/setup

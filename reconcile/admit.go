@@ -1,11 +1,14 @@
 package reconcile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
 
+	"harness/internal/agent"
 	"harness/internal/api"
+	"harness/internal/config"
 	"harness/internal/problem"
 	"harness/internal/schedule"
 	"harness/ledger"
@@ -16,7 +19,9 @@ type hold struct {
 	Reason api.Hold
 	Until  time.Time // zero: until someone acts
 	Why    string
-	Key    string // the cap that is spent
+	Key    string // the cap that is spent, or the park's rule
+	Fix    string // where the reason's usual one does not apply
+	Shared bool   // the whole fleet's cap
 }
 
 // standing is all that admission looks at.
@@ -27,6 +32,8 @@ type standing struct {
 	Park       park
 	Release    time.Time // of this harness from the park
 	ModelHold  bool
+	Agent      config.Kind
+	Unpriced   string // a model whose calls a cost cap would miss
 
 	Override                bool
 	Runs, MaxRuns           int
@@ -45,7 +52,7 @@ func admit(s standing, now time.Time) (holds []hold) {
 		holds = append(holds, hold{Reason: api.HoldHours, Until: s.Hours.NextChange(now), Why: "it is outside its operating hours"})
 	}
 	if now.Before(s.Release) {
-		holds = append(holds, hold{Reason: api.HoldQuota, Until: s.Release, Why: s.Park.why()})
+		holds = append(holds, hold{Reason: api.HoldQuota, Until: s.Release, Why: s.Park.why(), Key: s.Park.Rule})
 	}
 	if s.ModelHold {
 		holds = append(holds, hold{Reason: api.HoldModel, Why: "another model than its model_pin answered"})
@@ -54,10 +61,13 @@ func admit(s standing, now time.Time) (holds []hold) {
 	switch {
 	case s.Override:
 		return holds
+	case s.Unpriced != "":
+		spent = unpricedHold(s.Agent, s.Unpriced)
 	case s.MaxCost > 0 && s.Cost >= s.MaxCost:
-		spent.Key, spent.Why = "daily_cost_usd", fmt.Sprintf("it has spent $%.2f of daily_cost_usd = %g", s.Cost, s.MaxCost)
+		spent.Key, spent.Why = capDailyCost, fmt.Sprintf("it has spent $%.2f of daily_cost_usd = %g", s.Cost, s.MaxCost)
 	case s.FleetMaxCost > 0 && s.FleetCost >= s.FleetMaxCost:
-		spent.Key, spent.Why = "daily_cost_usd", fmt.Sprintf("the fleet has spent $%.2f of [budget] daily_cost_usd = %g", s.FleetCost, s.FleetMaxCost)
+		spent.Shared = true
+		spent.Key, spent.Why = capDailyCost, fmt.Sprintf("the fleet has spent $%.2f of [budget] daily_cost_usd = %g", s.FleetCost, s.FleetMaxCost)
 	case s.MaxRuns > 0 && s.Runs >= s.MaxRuns:
 		spent.Key, spent.Why = "max_runs_per_day", fmt.Sprintf("it has used its max_runs_per_day = %d", s.MaxRuns)
 	default:
@@ -66,20 +76,26 @@ func admit(s standing, now time.Time) (holds []hold) {
 	return append(holds, spent)
 }
 
+func unpricedHold(kind config.Kind, model string) hold {
+	return hold{
+		Reason: api.HoldBudget, Key: capUnpriced, Fix: agent.PriceFix(kind, model),
+		Why: "its cost cap cannot be enforced: " + model + " served it, and has no price",
+	}
+}
+
 // standing gathers what admission needs to know of a member that asks for one more run.
 func (f *Fleet) standing(m *member, now time.Time) standing {
 	spent := f.spentBy(m.owner(), now)
+	owner := f.ownerOf(m)
 	s := standing{
-		Draining: m.draining, LeaseUntil: m.saved.LeaseUntil, ModelHold: m.saved.ModelHold,
+		Draining: owner.draining, LeaseUntil: m.saved.LeaseUntil, ModelHold: owner.saved.ModelHold, Agent: m.def.Agent(),
 		Override: now.Before(m.saved.OverrideUntil), DayEnd: f.day.end,
 		Runs: spent.runs, MaxRuns: m.def.MaxRunsPerDay,
 		Cost: spent.cost, MaxCost: m.def.DailyCostUSD,
 		FleetCost: f.day.cost, FleetMaxCost: f.config.Budget.DailyCostUSD,
 	}
-	if m.Scope == scopeOnDemand {
-		if owner := f.members[m.owner()]; owner != nil {
-			s.Draining, s.ModelHold = owner.draining, owner.saved.ModelHold
-		}
+	if f.blinds(m.def, owner.saved.Unpriced) {
+		s.Unpriced = owner.saved.Unpriced
 	}
 	if !m.fired() {
 		s.Hours = m.def.Hours // a job's hours gate only its events, by when they came
@@ -113,11 +129,14 @@ func (h hold) refusal(name string) error {
 	case api.HoldDrain:
 		return problem.New(api.CodeDraining, message).Fix("lift the drain: harness undrain " + name)
 	case api.HoldBudget:
-		return problem.New(api.CodeOverBudget, message).Fix("raise the cap, or pass --over-budget")
+		return problem.New(api.CodeOverBudget, message).Fix(cmp.Or(h.Fix, "raise the cap, or pass --over-budget"))
 	case api.HoldHours:
 		return problem.New(api.CodeBadRequest, message).Fix("take a lease: harness start " + name + " --for 1h")
 	case api.HoldModel:
 		return problem.New(api.CodeParked, message).Fix("mend the route, then: harness start " + name)
+	}
+	if h.Key == ruleLoginExpired {
+		return problem.New(api.CodeParked, message).Fix("log in again, then: harness start " + name)
 	}
 	return problem.New(api.CodeParked, message).Fix("wait, or end the park now: harness start " + name + " --over-budget")
 }

@@ -18,6 +18,7 @@ type budgetDay struct {
 	start, end time.Time
 	by         map[string]spend // nil until some cap or listing needs it
 	cost       float64
+	told       bool // of the fleet's cap
 }
 
 type spend struct {
@@ -110,9 +111,10 @@ func (f *Fleet) observe(m *member, seen agent.State, now time.Time) {
 	before, calls := costOf(r.Record), r.Record.ModelCalls
 	if seen.LastCall.After(m.LastCall) {
 		m.LastCall, m.Stalls = seen.LastCall, 0
-		f.endParkStreak(m, seen.LastCall)
+		f.endParkStreak(m)
 	}
-	m.seen = seen
+	m.seen = m.withEarlierLimit(seen)
+	f.noteUnpriced(m)
 	seen.Usage.Apply(&r.Record)
 	f.Outside.StampTraces(m.def, &r.Record)
 	r.Record.Mismatch = seen.Mismatch
@@ -152,26 +154,6 @@ func (f *Fleet) nudgeAll() {
 	for _, m := range f.order {
 		f.nudge(m)
 	}
-}
-
-// watchCaps stops a run that has spent what it may. One that has given its result is let finish.
-func (m *member) watchCaps() {
-	if m.seen.Result != nil {
-		return
-	}
-	over := order{Outcome: ledger.BudgetExceeded}
-	daily := slices.IndexFunc(m.holds, func(h hold) bool { return h.Key == "daily_cost_usd" })
-	switch {
-	case m.def.MaxTokens > 0 && m.seen.Usage.Billable() > m.def.MaxTokens:
-		over.Reason, over.Detail = "max_tokens", "it has used more than its max_tokens"
-	case m.def.MaxCostUSD > 0 && costOf(m.Run.Record) > m.def.MaxCostUSD:
-		over.Reason, over.Detail = agent.ReasonMaxCost, "it has spent more than its max_cost_usd"
-	case daily >= 0 && m.fired() && m.def.Agent() != "":
-		over.Reason, over.Detail = m.holds[daily].Key, m.holds[daily].Why
-	default:
-		return
-	}
-	m.end(over)
 }
 
 func (f *Fleet) budgetOf(m *member, now time.Time) *api.Budget {

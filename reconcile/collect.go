@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"harness/internal/agent"
-	"harness/internal/config"
 	"harness/internal/launch"
 	"harness/ledger"
 	"harness/systemd"
@@ -146,7 +145,7 @@ func (f *Fleet) ended(s *slot, exit *launch.Exit) {
 	if exit != nil && r.Def.IsOneShot() && !s.Stopping && exit.Job != systemd.JobStop && exit.Job != systemd.JobRestart {
 		asked = nil
 	}
-	if asked.graceful() {
+	if r.Stop.graceful() {
 		r.Record.DrainEnd = closedByExit
 	}
 	stage := r.Stage
@@ -182,14 +181,7 @@ func (f *Fleet) programEnded(m *member, exit launch.Exit, lastLine string, now t
 	}
 	m.LastExitAt, m.LastExitCode = record.EndedAt, exit.Code
 	f.publish(m, now, exitedEvent(exit.Code))
-	switch {
-	case record.Reason == reasonLoginExpired:
-		f.parkForLogin(m, now)
-	case record.Outcome == ledger.QuotaParked && r.Asked == nil:
-		f.parkForQuota(m, *m.seen.Limit, now)
-	case record.Outcome == ledger.ModelMismatch && r.Def.ModelPin != nil && r.Def.ModelPin.OnMismatch == config.MismatchHold:
-		f.holdForModel(m)
-	}
+	f.holdAfter(m, now)
 	if len(r.Def.PostRun) > 0 && !f.closing && !m.removing {
 		f.enter(m, stagePostRun)
 	}

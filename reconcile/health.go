@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os/exec"
 	"strconv"
@@ -105,13 +104,12 @@ func probe(program string, env environment, dir string) api.HealthProbe {
 	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = env.list(), dir, &output, &output, time.Second
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	switch err := cmd.Run(); {
-	case cmd.Process == nil:
+	if err := cmd.Run(); cmd.Process == nil {
 		return api.HealthProbe{ExitCode: -1, Output: err.Error()}
-	case ctx.Err() != nil:
+	}
+	_ = cmd.Cancel() // mostly the group has ended already
+	if ctx.Err() != nil {
 		return api.HealthProbe{ExitCode: -1, Output: "no answer in " + probeTimeout.String()}
-	case errors.Is(err, exec.ErrWaitDelay):
-		_ = cmd.Cancel() // the group may have ended meanwhile
 	}
 	text := redact.String(logs.Clean(strings.TrimSpace(string(output))))
 	return api.HealthProbe{OK: cmd.ProcessState.Success(), ExitCode: cmd.ProcessState.ExitCode(), Output: text}

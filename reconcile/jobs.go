@@ -80,6 +80,7 @@ func (f *Fleet) fireByHand(m *member, fired firing, event *trigger.Event) (_ api
 		return api.Triggered{}, problem.New(api.CodeBadRequest, m.name+" runs nothing: it feeds "+m.def.Enqueue).
 			Fix("publish by hand: harness enqueue " + m.def.Enqueue + " TEXT")
 	case isHeld && held.Reason != api.HoldDrain:
+		f.noticeOverBudget(m, held)
 		f.skip(m, fired, held.skipReason(), now)
 		return api.Triggered{}, held.refusal(m.name)
 	}

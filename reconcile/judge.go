@@ -25,9 +25,6 @@ const (
 
 const loginExpired = "the agent's login has expired, or its key is refused"
 
-// quotaErrorsToPark is how many quota errors with no reset time park a resident.
-const quotaErrorsToPark = 3
-
 // verdict is how a run ended.
 type verdict struct {
 	Outcome ledger.Outcome
@@ -42,6 +39,9 @@ func (v verdict) apply(record *ledger.Run) {
 // judge names the outcome of a program's exit. What the agent reported outranks its exit code.
 // asked is the order that ended it, if one did.
 func judge(def *config.Harness, asked *order, exit launch.Exit, seen agent.State, lastLine string) verdict {
+	if asked != nil && asked.Outcome == ledger.TimedOut && shouldPark(seen.Limit, false) {
+		return parkedVerdict(seen.Limit) // it spent its time trying to get through
+	}
 	if asked != nil && asked.Outcome != "" {
 		return verdict{asked.Outcome, asked.Reason, asked.Detail}
 	}
@@ -54,9 +54,11 @@ func judge(def *config.Harness, asked *order, exit launch.Exit, seen agent.State
 	case failed && seen.LoginExpired:
 		return verdict{ledger.Failed, reasonLoginExpired, loginExpired}
 	case failed && shouldPark(seen.Limit, def.IsOneShot()):
-		return verdict{Outcome: ledger.QuotaParked, Detail: "usage limit (" + seen.Limit.Rule + ")"}
+		return parkedVerdict(seen.Limit)
 	case failed && seen.ResumeFailed:
 		return verdict{ledger.Failed, reasonResume, "the agent could not resume its conversation"}
+	case result.Error && result.Reason == agent.ReasonMaxCost && (def.MaxCostUSD == 0 || seen.Usage.Cost != nil && *seen.Usage.Cost < def.MaxCostUSD):
+		return verdict{ledger.BudgetExceeded, capDailyCost, "it has spent what was left of daily_cost_usd"}
 	case result.Error && result.Reason == agent.ReasonMaxCost:
 		return verdict{ledger.BudgetExceeded, result.Reason, result.Message}
 	case result.Error:
@@ -75,13 +77,12 @@ func judge(def *config.Harness, asked *order, exit launch.Exit, seen agent.State
 	return verdict{Outcome: ledger.Success}
 }
 
-func mismatchVerdict(mismatch *ledger.Mismatch) verdict {
-	return verdict{Outcome: ledger.ModelMismatch, Detail: "served by " + strings.TrimSpace(mismatch.ServedModel+" "+mismatch.ServedProvider)}
+func parkedVerdict(limit *agent.Limit) verdict {
+	return verdict{Outcome: ledger.QuotaParked, Detail: "usage limit (" + limit.Rule + ")"}
 }
 
-// shouldPark gives a resident that was told no reset time a few tries to get through by itself.
-func shouldPark(limit *agent.Limit, oneShot bool) bool {
-	return limit != nil && (oneShot || !limit.Until.IsZero() || limit.Count >= quotaErrorsToPark)
+func mismatchVerdict(mismatch *ledger.Mismatch) verdict {
+	return verdict{Outcome: ledger.ModelMismatch, Detail: "served by " + strings.TrimSpace(mismatch.ServedModel+" "+mismatch.ServedProvider)}
 }
 
 // outOfMemory also knows a shell that passes on its child's death as 137.

@@ -36,7 +36,8 @@ type member struct {
 	live
 
 	tracker         *agent.Tracker
-	seen            agent.State // the tracker's latest
+	seen            agent.State    // the tracker's latest
+	pricedBy        *config.Config // whose prices the tracker has
 	holds           []hold
 	queue           []firing
 	skips           map[skipKey]ledger.Run // records that further skips are counted in
@@ -77,6 +78,7 @@ type live struct {
 	Failed  bool          `json:"failed,omitempty"`
 	Held    bool          `json:"held,omitempty"` // its next start is a release
 	Paused  bool          `json:"paused,omitempty"`
+	Limit   *agent.Limit  `json:"limit,omitempty"`   // quota errors that ended earlier runs, too few to park
 	Alerted bool          `json:"alerted,omitempty"` // a person was told, and is owed "recovered"
 	Crashes crashes       `json:"crashes,omitzero"`
 	Limits  config.Limits `json:"limits,omitzero"` // as the unit has them

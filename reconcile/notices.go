@@ -48,12 +48,13 @@ func (f *Fleet) noticeParked(m *member, event config.NotifyEvent, p park, hint s
 	f.Outside.Notify(notice)
 }
 
-// noticeOverBudget tells of a spent cap once a day.
+// noticeOverBudget tells of a spent cap once a day, and of the fleet's once for all.
 func (f *Fleet) noticeOverBudget(m *member, held hold) {
-	if held.Reason != api.HoldBudget || m.ToldOverUntil.Equal(held.Until) {
+	owner := f.ownerOf(m)
+	if held.Reason != api.HoldBudget || held.Key == capUnpriced || owner.ToldOverUntil.Equal(held.Until) || held.Shared && f.day.told {
 		return
 	}
-	m.ToldOverUntil = held.Until
+	owner.ToldOverUntil, f.day.told = held.Until, f.day.told || held.Shared
 	notice := f.noticeOf(m, config.NotifyOverBudget, held.Why)
 	notice.Until = held.Until
 	f.Outside.Notify(notice)

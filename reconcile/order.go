@@ -79,7 +79,9 @@ func (m *member) reviewClose(now time.Time) {
 	if !r.Stop.graceful() {
 		return
 	}
-	at, why := closeEnds(r.Stop.Deadline, m.seen)
+	seen := m.seen
+	seen.LastEvent = latest(seen.LastEvent, m.sentAt) // it may not have taken up what it was sent yet
+	at, why := closeEnds(r.Stop.Deadline, seen)
 	if m.program() == nil || m.Paused {
 		at, why = time.Time{}, closedByUnavailable
 	}

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"harness/internal/agent"
 	"harness/internal/config"
 	"harness/internal/paths"
+	"harness/ledger"
 )
 
 const (
@@ -16,6 +18,11 @@ const (
 	// releaseGap spaces the starts of harnesses that one park held.
 	releaseGap       = 5 * time.Second
 	ruleLoginExpired = "login_expired"
+	// quotaErrorsToPark within quotaWindow, with no reset time, park a resident.
+	quotaErrorsToPark = 3
+	quotaWindow       = 10 * time.Minute
+	// retryPatience is how long an agent may go on retrying a refused call by itself.
+	retryPatience = 5 * time.Minute
 )
 
 // park keeps the users of one account down. It holds no text of the error.
@@ -66,6 +73,57 @@ func (f *Fleet) parkOf(m *member, now time.Time) (longest park, release time.Tim
 	return longest, release
 }
 
+// shouldPark gives a resident that was told no reset time a few tries to get through by itself.
+func shouldPark(limit *agent.Limit, oneShot bool) bool {
+	return limit != nil && (oneShot || !limit.Until.IsZero() || limit.Count >= quotaErrorsToPark)
+}
+
+// stuckAtLimit reports whether to park an agent that still runs. Its own retries come seconds apart,
+// and mostly get through, so they are given time.
+func (m *member) stuckAtLimit(now time.Time) bool {
+	limit := m.seen.Limit
+	switch resident := !m.def.IsOneShot(); {
+	case !shouldPark(limit, false):
+		return false
+	case !limit.Until.IsZero() && !now.Before(limit.Until):
+		return false // the limit lifted while no daemon ran
+	case resident && (!limit.Until.IsZero() || m.seen.Activity == agent.Idle):
+		return true
+	}
+	return m.reached(limit.Since.Add(retryPatience), now)
+}
+
+// withEarlierLimit adds the quota errors of the runs just before, for an agent that exits at each.
+func (m *member) withEarlierLimit(seen agent.State) agent.State {
+	if earlier := m.Limit; earlier != nil && seen.Limit != nil && seen.LastCall.IsZero() && seen.Limit.At.Sub(earlier.Since) <= quotaWindow {
+		limit := *seen.Limit
+		limit.Since, limit.Count = earlier.Since, limit.Count+earlier.Count
+		seen.Limit = &limit
+	}
+	return seen
+}
+
+// holdAfter begins the hold that a run's end calls for.
+func (f *Fleet) holdAfter(m *member, now time.Time) {
+	r, seen := m.Run, m.seen
+	record := &r.Record
+	m.Limit = seen.Limit
+	switch {
+	case seen.Mismatch != nil && r.Def.ModelPin != nil && r.Def.ModelPin.OnMismatch == config.MismatchHold:
+		f.holdForModel(m)
+	case record.Reason == reasonLoginExpired:
+		f.parkForLogin(m, now)
+	case record.Outcome == ledger.QuotaParked && seen.Limit != nil:
+		m.Limit = nil
+		if r.Asked == nil || !r.Asked.Hold {
+			f.parkForQuota(m, *seen.Limit, now)
+		}
+	case record.Reason == reasonResume && record.Kind == ledger.Resident:
+		r.Permanent = true
+		record.Detail = fmt.Sprintf("cannot resume session %s; restore it, or begin anew: harness start %s --fresh", r.Session, m.name)
+	}
+}
+
 func (f *Fleet) parkForQuota(m *member, limit agent.Limit, now time.Time) {
 	if p, begun := f.beginPark(m, quotaAccount, limit.Rule, limit.Until, now); begun {
 		f.noticeParked(m, config.NotifyParked, p, "")
@@ -86,6 +144,11 @@ func (f *Fleet) beginPark(m *member, accountOf func(*config.Harness) string, rul
 	account := accountOf(m.def)
 	last := cmp.Or(f.parks[account], &park{})
 	if now.Before(last.Until) {
+		if reset.After(last.Until) {
+			last.Until = earliest(reset, now.Add(maxPark))
+			f.markUnsaved()
+			f.nudgeAll()
+		}
 		return *last, false
 	}
 	p := &park{Since: now, Rule: rule, Streak: last.Streak + 1, Until: earliest(reset, now.Add(maxPark))}
@@ -93,9 +156,11 @@ func (f *Fleet) beginPark(m *member, accountOf func(*config.Harness) string, rul
 		p.Until = now.Add(min(m.def.QuotaBackoff<<min(last.Streak, 12), m.def.QuotaBackoffMax))
 	}
 	for _, other := range f.listed() {
-		if accountOf(other.def) == account {
+		if accountOf(other.def) != account {
+			continue
+		}
+		if f.nudge(other); other.saved.Enabled || other.def.IsJob() {
 			p.Members = append(p.Members, other.name)
-			f.nudge(other)
 		}
 	}
 	f.parks[account] = p
@@ -117,19 +182,22 @@ func (f *Fleet) liftPark(m *member, now time.Time) {
 	f.nudgeAll()
 }
 
-// endParkStreak makes the next park a first one again, once a call has got through.
-func (f *Fleet) endParkStreak(m *member, call time.Time) {
+// endParkStreak makes the next park a first one again, once a run that began after it has got a call through.
+func (f *Fleet) endParkStreak(m *member) {
 	for _, account := range []string{quotaAccount(m.def), loginAccount(m.def)} {
-		if p := f.parks[account]; p != nil && p.Streak > 0 && !m.ownAccount() && call.After(p.Since) {
+		if p := f.parks[account]; p != nil && p.Streak > 0 && !m.ownAccount() && !m.Run.Record.StartedAt.Before(p.Until) {
 			p.Streak = 0
 			f.markUnsaved()
+			if p.Rule == ruleLoginExpired {
+				f.notice(m, config.NotifyRecovered, "its login works again")
+			}
 		}
 	}
 }
 
 // holdForModel keeps a harness down, after another model than its pin answered, until it is started by hand.
 func (f *Fleet) holdForModel(m *member) {
-	if owner := f.members[m.owner()]; owner != nil && !owner.saved.ModelHold {
+	if owner := f.ownerOf(m); !owner.saved.ModelHold {
 		owner.saved.ModelHold = true
 		f.markUnsaved()
 		f.nudge(owner)

@@ -12,6 +12,10 @@ import (
 // review applies every rule that depends on the clock or on what the agent has done.
 func (f *Fleet) review(m *member, now time.Time) {
 	if m.tracker != nil {
+		if m.pricedBy != f.config {
+			m.pricedBy = f.config
+			m.tracker.Reprice(f.config.Budget.Prices)
+		}
 		f.observe(m, m.tracker.State(), now)
 	}
 	f.reviewMemory(m)
@@ -99,10 +103,12 @@ func (m *member) reviewHeldRun(now time.Time) {
 			r.OpenUntil = m.def.Hours.NextChange(now)
 		}
 	}
-	index := slices.IndexFunc(m.holds, func(h hold) bool { return h.Reason != api.HoldDrain })
+	// An expired login holds back starts. An agent that still works keeps its conversation until it fails itself.
+	index := slices.IndexFunc(m.holds, func(h hold) bool { return h.Reason != api.HoldDrain && h.Key != ruleLoginExpired })
+	parked := slices.IndexFunc(m.holds, func(h hold) bool { return h.Reason == api.HoldQuota && h.Key != ruleLoginExpired })
 	switch {
-	case holding(m.holds, api.HoldQuota):
-		m.end(order{Outcome: ledger.QuotaParked, Hold: true})
+	case parked >= 0:
+		m.end(order{Outcome: ledger.QuotaParked, Detail: m.holds[parked].Why, Hold: true})
 		return
 	case index < 0 && r.Stop.graceful() && r.Stop.Hold:
 		r.Stop = nil
@@ -114,6 +120,8 @@ func (m *member) reviewHeldRun(now time.Time) {
 	held := m.holds[index]
 	o := order{Outcome: ledger.Cancelled, Reason: ledger.ReasonHours, Detail: held.Why, Hold: true}
 	switch {
+	case held.Reason == api.HoldBudget && m.def.IsOneShot() && m.program() != nil:
+		return // its whole run is one turn, which watchCaps does not wait for
 	case held.Reason == api.HoldBudget:
 		o.Outcome, o.Reason, o.Deadline = ledger.BudgetExceeded, held.Key, now.Add(m.def.HoursShutdownTimeout)
 	case held.Reason == api.HoldModel:
@@ -133,8 +141,8 @@ func (f *Fleet) reviewIntent(m *member, now time.Time) {
 	case len(m.holds) > 0:
 		if !m.Held {
 			m.note("held: " + m.holds[0].Why)
-			f.noticeOverBudget(m, m.holds[0])
 		}
+		f.noticeOverBudget(m, m.holds[0])
 		m.Next, m.Held, m.Crashes = nil, true, crashes{}
 		return
 	case m.Next == nil && m.Held:

@@ -111,6 +111,7 @@ func (f *Fleet) close(m *member) {
 		m.LastFailure = cmp.Or(record.Detail, string(record.Outcome))
 	}
 	f.rememberSession(m)
+	m.saved.Fresh = m.saved.Fresh || rotate
 	f.announceEnd(m, *record, now)
 	m.Run = nil
 	if owner := f.members[m.owner()]; owner != nil && m.Scope == scopeOnDemand {
@@ -161,7 +162,10 @@ func describeEnd(record ledger.Run) string {
 // afterResidentRun applies the restart policy.
 func (f *Fleet) afterResidentRun(m *member, r *run, now time.Time) {
 	record := r.Record
-	failed := record.Outcome.Failure()
+	failed, cannot := record.Outcome.Failure(), "cannot start"
+	if record.Reason != ledger.ReasonSpawn {
+		cannot = record.Detail
+	}
 	switch {
 	case r.Asked != nil && r.Asked.Respawn && m.Next == nil:
 		m.Next = &ticket{Trigger: ledger.TriggerRestart}
@@ -169,16 +173,16 @@ func (f *Fleet) afterResidentRun(m *member, r *run, now time.Time) {
 		m.Crashes, m.Held = crashes{}, true
 	case r.Asked != nil && r.Asked.Outcome != "" && !failed, m.Next != nil, !m.saved.Enabled:
 		m.Crashes = crashes{}
-	case record.Outcome == ledger.QuotaParked, record.Reason == reasonLoginExpired, m.saved.ModelHold:
+	case record.Outcome == ledger.QuotaParked, record.Reason == reasonLoginExpired, record.Reason == capUnpriced, m.saved.ModelHold:
 		m.Crashes = crashes{} // a hold has it now, and that is no crash
 	case !respawns(m.def.Restart, failed):
 		f.setIntent(m, false, author{source: "policy"})
-		if m.Failed = record.Reason == ledger.ReasonSpawn; m.Failed {
-			f.noticeFailed(m, "cannot start")
+		if m.Failed = record.Reason == ledger.ReasonSpawn || r.Permanent; m.Failed {
+			f.noticeFailed(m, cannot)
 		}
 	case r.Permanent:
 		m.Failed, m.Crashes = true, crashes{}
-		f.noticeFailed(m, "cannot start")
+		f.noticeFailed(m, cannot)
 	default:
 		f.scheduleRespawn(m, m.Crashes.after(record.StartedAt, record.EndedAt, failed), now)
 	}

@@ -24,8 +24,11 @@ func (f *Fleet) spawn(s *slot) {
 	if r.Stage != stagePostRun {
 		r.Def = m.def
 	}
-	if r.Stage == stageMain && m.def.Resume && !m.fired() {
-		r.Input.Resume = m.saved.Session
+	if r.Stage == stageMain {
+		r.Input.Allowance = f.allowance(m, f.Clock.Now())
+		if !m.fired() {
+			r.Input.Resume = f.sessionToResume(m)
+		}
 	}
 	d := f.draftOf(m)
 	d.service = f.serviceOf(m, s)
@@ -123,7 +126,7 @@ func (f *Fleet) follow(m *member, d *draft) {
 		target.Stream = f.Layout.Run(name, id, paths.RunStream)
 	}
 	tracker := f.Observer.Follow(target)
-	m.tracker = tracker
+	m.tracker, m.pricedBy = tracker, f.config
 	m.session.Watch(broker.Watch{
 		WaitingAfter: def.WaitingAfter,
 		OnStatus:     tracker.Report,
@@ -144,6 +147,15 @@ func (f *Fleet) makeUnitDirs(id string, def *config.Harness) error {
 		}
 	}
 	return os.MkdirAll(f.Layout.UnitDir(id), 0o700)
+}
+
+// sessionToResume is the conversation that a resident returns to, if any.
+func (f *Fleet) sessionToResume(m *member) string {
+	if m.saved.Fresh || !m.def.Resume && m.saved.Session != "" {
+		m.saved.Session, m.saved.Fresh = "", false
+		f.markUnsaved()
+	}
+	return m.saved.Session
 }
 
 // rememberSession keeps the conversation to resume. One in which the model never answered has nothing to resume.

@@ -42,8 +42,10 @@ type saved struct {
 	LeaseUntil    time.Time `json:"lease_until,omitzero"`
 	OverrideUntil time.Time `json:"override_until,omitzero"`
 	ModelHold     bool      `json:"model_hold,omitempty"`
+	Unpriced      string    `json:"unpriced,omitempty"` // a model that served it, and had no price
 	Carried       carried   `json:"carried,omitzero"`
 	Session       string    `json:"session,omitempty"`
+	Fresh         bool      `json:"fresh,omitempty"` // its next start forgets Session
 	DataDirs      []string  `json:"data_dirs,omitempty"`
 }
 

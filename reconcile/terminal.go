@@ -40,6 +40,7 @@ func (f *Fleet) Send(ctx context.Context, in api.SendRequest) (api.None, error) 
 	// An agent that says it is idle shows no dialog, whatever its last answer looks like.
 	in.Force = in.Force || m.seen.Activity == agent.Idle
 	m.sentAt = time.Now()
+	m.sendEnd = m.sentAt
 	f.unlocked(func() { err = m.session.Send(ctx, in) })
 	m.sendEnd = time.Now()
 	return api.None{}, err

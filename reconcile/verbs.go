@@ -190,6 +190,9 @@ func (f *Fleet) start(m *member, how lifecycle, by author) error {
 		return problem.New(api.CodeBadRequest, "--for needs a harness that is outside its operating_hours, and a time above zero").
 			Fix("start it without --for")
 	}
+	if how.Fresh && m.Run != nil && !how.replace {
+		return problem.New(api.CodeBadRequest, m.name+" is running already").Fix("end its conversation: harness restart " + m.name + " --fresh")
+	}
 	ending := m.Run != nil && (m.Run.Stop != nil || m.Run.Stage > stageMain)
 	if m.Run == nil || ending || how.replace {
 		if err := f.admitByHand(m, how, now); err != nil {
@@ -197,7 +200,7 @@ func (f *Fleet) start(m *member, how lifecycle, by author) error {
 		}
 	}
 	f.enable(m, by)
-	m.saved.ModelHold = false
+	m.saved.ModelHold, m.saved.Unpriced = false, ""
 	if how.replace {
 		m.end(order{Outcome: ledger.Replaced, Detail: "restarted", Deadline: how.deadline(m, now)})
 	}
@@ -217,6 +220,7 @@ func (f *Fleet) start(m *member, how lifecycle, by author) error {
 		m.note("the close is called off by start")
 	case m.Run == nil || ending || how.replace:
 		m.Next, m.Crashes = next, crashes{}
+		m.saved.Fresh = m.saved.Fresh || how.Fresh
 	}
 	return nil
 }
@@ -224,7 +228,7 @@ func (f *Fleet) start(m *member, how lifecycle, by author) error {
 // admitByHand is admission for an operator, who gets a lease outside hours and may lift what waits for a person.
 func (f *Fleet) admitByHand(m *member, how lifecycle, now time.Time) error {
 	s := f.standing(m, now)
-	s.Hours, s.ModelHold, s.Override = nil, false, s.Override || how.OverBudget
+	s.Hours, s.ModelHold, s.Unpriced, s.Override = nil, false, "", s.Override || how.OverBudget
 	lifts := now.Before(s.Release) && (how.OverBudget || s.Park.Rule == ruleLoginExpired || !now.Before(s.Park.Until))
 	if lifts {
 		s.Release = time.Time{}

@@ -27,9 +27,6 @@ func (f *Fleet) watch(m *member, now time.Time) {
 	if m.Crashes.flapping() && m.reached(r.Proc.Since.Add(flapWindow), now) {
 		m.Crashes = m.Crashes.calmed()
 	}
-	if m.fired() && m.def.Timeout > 0 && m.reached(r.Proc.Since.Add(m.def.Timeout), now) {
-		m.end(order{Outcome: ledger.TimedOut, Detail: "it ran past its timeout of " + m.def.Timeout.String()})
-	}
 	if seen.Result != nil && r.Streamed {
 		if r.ResultAt.IsZero() {
 			r.ResultAt = now
@@ -40,17 +37,20 @@ func (f *Fleet) watch(m *member, now time.Time) {
 		}
 		return
 	}
-	m.watchCaps()
+	r.ResultAt = time.Time{} // it has taken up another turn
+	if m.fired() && m.def.Timeout > 0 && m.reached(r.Proc.Since.Add(m.def.Timeout), now) {
+		m.end(order{Outcome: ledger.TimedOut, Detail: "it ran past its timeout of " + m.def.Timeout.String()})
+	}
+	f.watchCaps(m)
 	switch {
 	case seen.Mismatch != nil:
 		m.end(order{Outcome: ledger.ModelMismatch, Detail: mismatchVerdict(seen.Mismatch).Detail})
-	case seen.LoginExpired:
-		// An agent retries a refused key for minutes; the park's own backoff does that better.
+	case seen.LoginExpired && !m.def.IsOneShot(): // a one-shot is about to exit
 		f.parkForLogin(m, now)
 		m.end(order{Outcome: ledger.Failed, Reason: reasonLoginExpired, Detail: loginExpired, Hold: true})
-	case !m.def.IsOneShot() && shouldPark(seen.Limit, false):
+	case m.stuckAtLimit(now):
 		f.parkForQuota(m, *seen.Limit, now)
-		m.end(order{Outcome: ledger.QuotaParked, Detail: "usage limit (" + seen.Limit.Rule + ")", Hold: true})
+		m.end(order{Outcome: ledger.QuotaParked, Detail: parkedVerdict(seen.Limit).Detail, Hold: true})
 	case seen.Repeats >= loopRepeats:
 		f.stopLoop(m)
 	case !m.Paused:

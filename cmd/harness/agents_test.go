@@ -83,6 +83,7 @@ type mockModel struct {
 //	mock use KIND [plan]  point an agent at it: writes its settings, $WORK/KIND.env for env_file, and the git directory
 //	                      $WORK/project with notes.txt; sets $MODEL and $MOCK_URL. With plan, claude-code has a subscription
 //	mock command TEXT     ask for this shell command instead
+//	mock serve MODEL      have this model answer, whichever is asked for
 //	mock hold             keep back the reply that would end a turn
 //	mock reached          wait until a reply is being kept back
 //	mock release          send it
@@ -97,6 +98,8 @@ func mock(ts *testscript.TestScript, _ bool, args []string) {
 		m.use(ts, config.Kind(args[1]), slices.Contains(args, "plan"))
 	case "command":
 		m.SetCommand(args[1])
+	case "serve":
+		m.Serve(args[1])
 	case "hold":
 		m.reached, m.release = m.Hold()
 	case "reached":

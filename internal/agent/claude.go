@@ -38,8 +38,9 @@ func claudeOneShot(c *command) error {
 	if h.MaxTurns > 0 {
 		c.add("--max-turns", strconv.Itoa(h.MaxTurns))
 	}
-	if h.MaxCostUSD > 0 {
-		c.add("--max-budget-usd", strconv.FormatFloat(h.MaxCostUSD, 'f', -1, 64))
+	// It tells its cost only when it ends, so it has to watch the day's caps too.
+	if dollars := min(cmp.Or(h.MaxCostUSD, c.in.Allowance), cmp.Or(c.in.Allowance, h.MaxCostUSD)); dollars > 0 {
+		c.add("--max-budget-usd", strconv.FormatFloat(dollars, 'f', -1, 32))
 	}
 	if h.MCPConfig != "" {
 		c.add("--mcp-config", h.MCPConfig, "--strict-mcp-config")
@@ -72,13 +73,6 @@ func claudeResident(c *command) {
 	c.interactive("--resume", "--session-id",
 		[]string{"--session-id", "--resume", "-r", "--continue", "-c", "--from-pr", "--teleport"},
 		[]string{"remote-control", "rc", "mcp", "agents", "auth", "doctor", "install", "plugin", "setup-token", "update"})
-}
-
-func claudePin(c *command, pin *config.ModelPin) {
-	c.Env = append(c.Env, "ANTHROPIC_MODEL="+c.model(), "CLAUDE_CODE_SUBAGENT_MODEL="+c.model())
-	if pin.GatewayURL != "" {
-		c.Env = append(c.Env, "ANTHROPIC_BASE_URL="+pin.GatewayURL)
-	}
 }
 
 func claudeStream(r *reader, record gjson.Result) {
@@ -127,8 +121,12 @@ func claudeTranscript(r *reader, record gjson.Result) {
 			claudeAssistant(r, record)
 		}
 	case "system":
-		if record.Get("subtype").Str == "turn_duration" {
+		switch record.Get("subtype").Str {
+		case "turn_duration":
 			r.endTurn("")
+		case "api_error":
+			status := int(record.Get("error.status").Int())
+			r.fail(failure{text: fmt.Sprintf("API error (%d), retrying", status), status: status, retry: true})
 		}
 	case "queue-operation":
 		claudeNotification(r, record.Get("content").Str)

@@ -16,10 +16,11 @@ import (
 // Input is what one run adds to its harness's definition.
 type Input struct {
 	Rendered     config.Rendered
-	Resume       string // the session to continue
-	SystemPrompt string // added to the agent's own
-	OutputSchema string // a JSON Schema that the answer must meet
-	Dir          string // private and readable by the run, for generated files
+	Resume       string  // the session to continue
+	SystemPrompt string  // added to the agent's own
+	OutputSchema string  // a JSON Schema that the answer must meet
+	Allowance    float64 // dollars left under the day's caps; 0 is no cap
+	Dir          string  // private and readable by the run, for generated files
 }
 
 // Invocation is how to start a run.
@@ -50,6 +51,10 @@ func Command(h *config.Harness, in Input) (Invocation, error) {
 	c.add(h.Adapter.Args...)
 	if pin := h.ModelPin; pin != nil && h.Agent() == config.KindClaudeCode {
 		claudePin(c, pin)
+	} else if pin != nil && h.Kind == config.KindPi {
+		if err := piPin(c, pin); err != nil {
+			return Invocation{}, err
+		}
 	}
 	var err error
 	switch {

@@ -116,7 +116,12 @@ func TestEnforceable(t *testing.T) {
 		{config.Harness{Kind: "command", Transcripts: "pi", DailyCostUSD: 1}, priced, ""},
 		{config.Harness{Kind: "claude-code", ModelPin: &config.ModelPin{Route: "anthropic"}}, priced, ""},
 		{config.Harness{Kind: "claude-code", ModelPin: &config.ModelPin{Route: "litellm", DataPolicy: "zdr"}}, priced, "model_pin"},
-		{config.Harness{Kind: "pi", ModelPin: &config.ModelPin{Route: "openrouter"}}, priced, "model_pin"},
+		{config.Harness{Kind: "pi", ModelPin: &config.ModelPin{Route: "openrouter", Attest: "full"}}, priced, "model_pin"},
+		{config.Harness{Kind: "pi", ModelPin: &config.ModelPin{Route: "openrouter", Providers: []string{"a"}}}, priced, ""},
+		{config.Harness{Kind: "pi", ModelPin: &config.ModelPin{Route: "litellm", DataPolicy: "zdr"}}, priced, "model_pin"},
+		{config.Harness{Kind: "command", Transcripts: "pi", ModelPin: &config.ModelPin{Route: "openrouter"}}, priced, "model_pin"},
+		{config.Harness{Kind: "crush", ModelPin: &config.ModelPin{Route: "litellm"}}, priced, "model_pin"},
+		{config.Harness{Kind: "codex", Model: "a/b/m-2027-01-02", MaxCostUSD: 1}, priced, ""},
 	} {
 		refused := ""
 		if err := Enforceable(&c.h, c.budget); err != nil {

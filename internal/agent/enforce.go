@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"time"
 
 	"harness/internal/config"
 	"harness/internal/problem"
@@ -18,14 +19,9 @@ func Enforceable(h *config.Harness, budget config.Budget) error {
 	refuse := func(key, why, fix string) error {
 		return problem.Newf(CodeUnenforceable, "%s cannot be enforced on %s: %s", key, h.Name, why).Fix(fix)
 	}
-	if pin := h.ModelPin; pin != nil {
-		switch {
-		case kind != config.KindClaudeCode:
-			return refuse("model_pin", fmt.Sprintf("%s does not record which model and provider served a call", cmp.Or(kind, h.Kind)),
-				"use model instead of model_pin, and restrict the models in your provider's account")
-		case pin.Route == config.RouteOpenRouter || len(pin.Providers) > 0 || cmp.Or(pin.DataPolicy, config.DataPolicyDefault) != config.DataPolicyDefault:
-			return refuse("model_pin", "claude-code cannot send providers or data_policy with its calls",
-				"set them in the gateway, and pin only the model on route anthropic or litellm")
+	if h.ModelPin != nil {
+		if why, fix := unpinnable(h); why != "" {
+			return refuse("model_pin", why, fix)
 		}
 	}
 
@@ -56,16 +52,46 @@ func Enforceable(h *config.Harness, budget config.Budget) error {
 	if _, priced := priceOf(budget.Prices, model); priced || model == "" && len(budget.Prices) > 0 {
 		return nil
 	}
-	return refuse(costCap, fmt.Sprintf("%s reports no cost while it runs, and its model has no price", kind),
-		fmt.Sprintf("add [budget.prices.%q] with input_per_mtok and output_per_mtok", cmp.Or(model, "MODEL")))
+	return refuse(costCap, fmt.Sprintf("%s reports no cost while it runs, and its model has no price", kind), PriceFix(kind, cmp.Or(model, "MODEL")))
 }
 
-// priceOf finds a model's price under its id, with or without a provider before it.
-func priceOf(prices map[string]config.Price, model string) (config.Price, bool) {
-	if price, ok := prices[model]; ok {
-		return price, true
+// CountsTurns reports whether the agent stops itself at max_turns. The others are stopped by their count of calls.
+func CountsTurns(kind config.Kind) bool {
+	return kind == config.KindClaudeCode || kind == config.KindGemini
+}
+
+// Priced reports whether the table can put a cost on the agent's calls to a model.
+func Priced(kind config.Kind, prices map[string]config.Price, model string) bool {
+	_, found := priceOf(prices, model)
+	return found && kind != config.KindCrush // it records no tokens
+}
+
+// PriceFix tells how to give a model a price.
+func PriceFix(kind config.Kind, model string) string {
+	if kind == config.KindCrush {
+		return "set cost_per_1m_in and cost_per_1m_out for " + model + " in crush.json, then `harness start` it"
 	}
-	_, bare, _ := strings.Cut(model, "/")
-	price, ok := prices[bare]
-	return price, ok
+	return fmt.Sprintf("add [budget.prices.%q] with input_per_mtok and output_per_mtok", model)
+}
+
+// priceOf finds a model's price under its id, with or without providers before it or a date after it.
+func priceOf(prices map[string]config.Price, model string) (config.Price, bool) {
+	for more := true; more; _, model, more = strings.Cut(model, "/") {
+		for _, id := range []string{model, undated(model)} {
+			if price, ok := prices[id]; ok {
+				return price, true
+			}
+		}
+	}
+	return config.Price{}, false
+}
+
+func undated(model string) string {
+	for _, layout := range []string{"-20060102", "-2006-01-02"} {
+		at := max(0, len(model)-len(layout))
+		if _, err := time.Parse(layout, model[at:]); err == nil {
+			return model[:at]
+		}
+	}
+	return model
 }

@@ -70,7 +70,7 @@ type openCall struct {
 
 func (f *fold) state() State {
 	s := f.Facts
-	s.Usage = f.Tallies.usage(f.rules.prices)
+	s.Usage, s.Unpriced = f.Tallies.usage(f.rules.prices)
 	s.Usage.Errors, s.Usage.Sessions = maps.Clone(f.Facts.Usage.Errors), slices.Clone(f.Facts.Usage.Sessions)
 	s.Excluded = slices.Clone(s.Excluded)
 	s.Activity, s.Question = f.activity()

@@ -22,6 +22,9 @@ const (
 // pass reads what is new, and reports whether more is waiting.
 func (t *Tracker) pass(n news) (more bool) {
 	f := t.saved.Fold
+	if n.prices != nil {
+		t.rules.prices = *n.prices
+	}
 	if t.driver.locate != nil {
 		t.observer.passes.Add(1)
 		t.observer.lastPass.Store(new(time.Now()))

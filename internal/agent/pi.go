@@ -30,7 +30,7 @@ func piDriver() *driver {
 
 func piOneShot(c *command) error {
 	c.add("--print", "--mode", "json")
-	c.option("--model", c.model())
+	c.option("--model", c.h.Model)
 	c.askInPrompt("", c.in.OutputSchema)
 	return c.fileOption("--append-system-prompt", "system-prompt", c.in.SystemPrompt)
 }

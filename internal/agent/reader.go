@@ -280,7 +280,8 @@ func (r *reader) totals(models []spend, billed *float64) {
 
 // publish emits whatever the run's usage has grown by.
 func (r *reader) publish(model string) {
-	now, was := r.Tallies.usage(r.rules.prices), &r.Published
+	now, _ := r.Tallies.usage(r.rules.prices)
+	was := &r.Published
 	e := Event{Kind: KindUsage, Action: ActionAdjust, Model: model}
 	if model == "" && len(now.Models) > 0 {
 		e.Model = now.Models[0].Model
@@ -338,18 +339,19 @@ func (r *reader) fail(f failure) {
 	r.Facts.Usage.Errors[string(class)]++
 	summary := r.line(f.text)
 	r.emit(Event{Kind: KindMark, Action: ActionError, Error: true, Class: class, Summary: summary, Excerpt: summary, Text: r.clean(f.text, maxOutputBytes)})
+	if class == ErrorQuota {
+		r.QuotaErrors = slices.DeleteFunc(r.QuotaErrors, func(at time.Time) bool { return r.at.Sub(at) > quotaWindow })
+		r.QuotaErrors = keepLast(append(r.QuotaErrors, r.at), maxListed)
+		r.Facts.Limit = &Limit{At: r.at, Until: f.until(r.at.In(r.rules.zone)), Rule: rule, Since: r.QuotaErrors[0], Count: len(r.QuotaErrors)}
+	}
 	if f.retry {
 		return
 	}
-	r.LastFailure, r.LastError = class, r.clean(f.text, maxOutputBytes)
-	switch class {
-	case ErrorQuota:
-		r.QuotaErrors = slices.DeleteFunc(r.QuotaErrors, func(at time.Time) bool { return r.at.Sub(at) > quotaWindow })
-		r.QuotaErrors = keepLast(append(r.QuotaErrors, r.at), maxListed)
-		r.Facts.Limit = &Limit{At: r.at, Until: f.until(r.at.In(r.rules.zone)), Rule: rule, Count: len(r.QuotaErrors)}
-	case ErrorAuth:
-		r.Facts.LoginExpired = true
+	if class != ErrorQuota && r.LastFailure != ErrorQuota {
+		r.Facts.Limit = nil // a retry got past the limit, and failed for another reason
 	}
+	r.LastFailure, r.LastError = class, r.clean(f.text, maxOutputBytes)
+	r.Facts.LoginExpired = r.Facts.LoginExpired || class == ErrorAuth
 	if class != ErrorContext {
 		r.Facts.ContextFailures, r.Facts.ContextSince = 0, time.Time{}
 	} else if r.Facts.ContextFailures++; r.Facts.ContextFailures == 1 {
@@ -374,7 +376,7 @@ func (r *reader) result(result Result, turns int64, took time.Duration) {
 	}
 	r.Turn, r.Open, r.Facts.Result = Idle, nil, &result
 
-	usage := r.Tallies.usage(r.rules.prices)
+	usage, _ := r.Tallies.usage(r.rules.prices)
 	facts := []string{"success"}
 	if result.Error {
 		facts[0] = "failed"

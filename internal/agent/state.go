@@ -31,8 +31,9 @@ type State struct {
 	LastCall    time.Time `json:"last_call,omitzero"` // the last successful model or tool call
 	Session     string    `json:"session,omitempty"`  // the conversation to resume
 
-	Usage  Usage   `json:"usage"`
-	Result *Result `json:"result,omitempty"` // one-shots only
+	Usage    Usage    `json:"usage"`
+	Unpriced []string `json:"unpriced,omitempty"` // models that served calls of which no cost will be known
+	Result   *Result  `json:"result,omitempty"`   // one-shots only
 
 	Limit        *Limit `json:"limit,omitempty"`         // cleared by a successful call
 	LoginExpired bool   `json:"login_expired,omitempty"` // likewise
@@ -72,6 +73,7 @@ type Limit struct {
 	At    time.Time `json:"at"`
 	Until time.Time `json:"until,omitzero"` // zero if the agent named no usable reset time
 	Rule  string    `json:"rule"`           // which phrase or field showed it; never the error's text
+	Since time.Time `json:"since,omitzero"` // the first of those that Count covers
 	Count int       `json:"count"`          // quota errors in the 10 minutes up to At, with no success between
 }
 

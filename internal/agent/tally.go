@@ -18,6 +18,13 @@ type spend struct {
 	Unpriced ledger.Tokens `json:"unpriced,omitzero"` // the part of Tokens that Cost leaves out
 }
 
+// unnamedModel stands for the model of calls that name none, in the table of prices too.
+const unnamedModel = "unknown"
+
+func (s spend) id() string {
+	return strings.TrimPrefix(s.Provider+"/"+cmp.Or(s.Model, unnamedModel), "/")
+}
+
 // tally is the usage according to one witness: the stream, the transcripts, or the agent's own totals.
 // Witnesses describe the same calls, so their tallies are compared and never added.
 type tally struct {
@@ -77,8 +84,8 @@ func (t *tally) tokens() (sum ledger.Tokens) {
 }
 
 // cost adds the agent's figures to the price of the tokens that they leave out.
-func (t *tally) cost(prices map[string]config.Price) (dollars float64, source ledger.CostSource, whole bool) {
-	source, whole = ledger.CostUnknown, true
+func (t *tally) cost(prices map[string]config.Price) (dollars float64, source ledger.CostSource, unpriced []string) {
+	source = ledger.CostUnknown
 	for _, model := range t.Models {
 		if dollars += model.Cost; model.Cost > 0 && source == ledger.CostUnknown {
 			source = ledger.CostRecorded
@@ -86,12 +93,9 @@ func (t *tally) cost(prices map[string]config.Price) (dollars float64, source le
 		if model.Unpriced.Total() == 0 {
 			continue
 		}
-		price, ok := prices[model.Provider+"/"+model.Model]
+		price, ok := priceOf(prices, model.id())
 		if !ok {
-			price, ok = priceOf(prices, model.Model)
-		}
-		if !ok {
-			whole = false
+			unpriced = append(unpriced, model.id())
 			continue
 		}
 		n := model.Unpriced
@@ -99,7 +103,7 @@ func (t *tally) cost(prices map[string]config.Price) (dollars float64, source le
 			float64(n.CacheRead)*price.CacheReadPerMtok + float64(n.CacheWrite)*price.CacheWritePerMtok) / 1e6
 		source = ledger.CostPriced
 	}
-	return dollars, source, whole
+	return dollars, source, unpriced
 }
 
 // tallies holds all three witnesses.
@@ -113,8 +117,8 @@ type tallies struct {
 	Billed  *float64 `json:"billed,omitempty"`  // the agent's figure for all that Totals covers
 }
 
-// usage takes the tokens from the witness that saw the most.
-func (t *tallies) usage(prices map[string]config.Price) Usage {
+// usage takes the tokens from the witness that saw the most, and names the models that its cost leaves out.
+func (t *tallies) usage(prices map[string]config.Price) (u Usage, unpriced []string) {
 	best := &t.Transcript
 	for _, other := range []*tally{&t.Stream, &t.Totals} {
 		if other == &t.Totals && t.Guessed && t.Transcript.Calls > 0 {
@@ -124,7 +128,7 @@ func (t *tallies) usage(prices map[string]config.Price) Usage {
 			best = other
 		}
 	}
-	u := Usage{Calls: max(t.Stream.Calls, t.Transcript.Calls)}
+	u.Calls = max(t.Stream.Calls, t.Transcript.Calls)
 	if best.Counted {
 		u.Tokens = new(best.tokens())
 	}
@@ -135,7 +139,8 @@ func (t *tallies) usage(prices map[string]config.Price) Usage {
 	}
 	slices.SortStableFunc(u.Models, func(a, b ledger.Model) int { return cmp.Compare(b.OutputTokens, a.OutputTokens) })
 
-	dollars, source, whole := best.cost(prices)
+	dollars, source, unpriced := best.cost(prices)
+	whole := len(unpriced) == 0
 	if t.Billed != nil && (*t.Billed > 0 || best.tokens().Total() == 0) {
 		if covers := t.Closed || t.Totals.tokens().Total() >= best.tokens().Total(); covers || *t.Billed > dollars {
 			dollars, source, whole = *t.Billed, ledger.CostRecorded, covers
@@ -144,8 +149,11 @@ func (t *tallies) usage(prices map[string]config.Price) Usage {
 	if u.CostSource = source; source != ledger.CostUnknown {
 		u.Cost = &dollars
 	}
+	if whole {
+		unpriced = nil
+	}
 	u.Complete = u.Tokens != nil && (whole || u.Cost == nil)
-	return u
+	return u, unpriced
 }
 
 // Bounds on one record's figures, so that a damaged one cannot overflow a sum.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -74,6 +75,7 @@ type Tracker struct {
 type news struct {
 	files    map[string]bool // by name; "" for anything at all
 	statuses []status
+	prices   *map[string]config.Price
 	recheck  time.Duration // the pass is a repeat, after this long
 }
 
@@ -174,7 +176,7 @@ func (t *Tracker) takeNews(worker bool) (n news, fresh bool) {
 	t.inbox.Lock()
 	defer t.inbox.Unlock()
 	n, t.inbox.news = t.inbox.news, news{}
-	fresh = len(n.files) > 0 || len(n.statuses) > 0 || n.recheck > 0
+	fresh = len(n.files) > 0 || len(n.statuses) > 0 || n.recheck > 0 || n.prices != nil
 	if worker {
 		t.inbox.working = fresh
 	}
@@ -240,7 +242,29 @@ func (t *Tracker) snapshot(final bool) State {
 	s := t.saved.Fold.state()
 	// Until a one-shot has said how it ended, a call may be missing from its usage.
 	s.Usage.Complete = s.Usage.Complete && len(s.Excluded) == 0 && (s.Result != nil || final && !t.streamed)
+	s.Unpriced = t.unpriced(s, final)
 	return s
+}
+
+// unpriced leaves out the models whose cost, or whose name, is still to come.
+func (t *Tracker) unpriced(s State, final bool) []string {
+	switch {
+	case t.rules.kind == config.KindClaudeCode && t.streamed && s.Result == nil:
+		return nil
+	case t.rules.kind == config.KindCrush && s.Usage.Cost == nil && len(s.Usage.Models) > 0 && (s.Usage.Calls > 1 || final && s.TurnEnded):
+		return []string{s.Usage.Models[0].Model} // it stores a call's cost just after the call
+	case !final:
+		return slices.DeleteFunc(s.Unpriced, func(model string) bool { return model == unnamedModel })
+	}
+	return s.Unpriced
+}
+
+// Reprice replaces Target.Prices, for the calls so far too. It never blocks.
+func (t *Tracker) Reprice(prices map[string]config.Price) {
+	t.inbox.Lock()
+	defer t.inbox.Unlock()
+	t.inbox.prices = &prices
+	t.startWork()
 }
 
 // Finish reads what the run left, stops following it and returns its last State. stderrTail is the end

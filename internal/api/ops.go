@@ -62,6 +62,7 @@ type LifecycleRequest struct {
 	Name       string        `json:"name,omitempty"`
 	For        time.Duration `json:"for,omitempty"` // the lease of an out-of-hours start
 	OverBudget bool          `json:"over_budget,omitempty"`
+	Fresh      bool          `json:"fresh,omitempty"` // begin a new conversation, whatever resume says
 	Graceful   bool          `json:"graceful,omitempty"`
 	Cap        time.Duration `json:"cap,omitempty"` // of a graceful wait; zero means hours_shutdown_timeout
 }

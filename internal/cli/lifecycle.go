@@ -25,6 +25,8 @@ type lifecycle struct {
 	request     api.LifecycleRequest
 }
 
+const freshUsage = "begin a new conversation instead of resuming the last"
+
 func startCommand(a *app) *cobra.Command {
 	l := &lifecycle{verb: api.VerbStart, op: api.Start, doing: "starting", done: "started"}
 	cmd := l.command(a, &cobra.Command{
@@ -37,6 +39,7 @@ Outside its operating hours a harness runs on a lease. The daemon is started if 
 	})
 	cmd.Flags().DurationVar(&l.request.For, "for", 0, "the `LENGTH` of a lease outside operating hours (default 1h)")
 	cmd.Flags().BoolVar(&l.request.OverBudget, "over-budget", false, overBudgetUsage)
+	cmd.Flags().BoolVar(&l.request.Fresh, "fresh", false, freshUsage)
 	return cmd
 }
 
@@ -64,6 +67,7 @@ func restartCommand(a *app) *cobra.Command {
 	})
 	gracefulFlag(cmd, &l.request.Graceful, &l.request.Cap)
 	cmd.Flags().BoolVar(&l.request.OverBudget, "over-budget", false, overBudgetUsage)
+	cmd.Flags().BoolVar(&l.request.Fresh, "fresh", false, freshUsage)
 	return cmd
 }
 

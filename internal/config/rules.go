@@ -202,10 +202,6 @@ func (t harnessTable) warnIdleKeys() {
 	if !h.Kind.IsAgent() {
 		return
 	}
-	noFlag := string(h.Kind) + " has no such option"
-	if h.MaxTurns > 0 && h.Kind != KindClaudeCode && h.Kind != KindGemini {
-		t.warn(t.node.Get("max_turns"), "cannot be enforced: "+noFlag, "remove it, and bound the run with timeout or max_tokens")
-	}
-	warnIf(h.Kind != KindCrush, noFlag, "quiet")
+	warnIf(h.Kind != KindCrush, string(h.Kind)+" has no such option", "quiet")
 	warnIf(h.Kind == KindCrush || h.Kind == KindPi, string(h.Kind)+" runs every tool of a one-shot without asking", "auto_accept")
 }

@@ -16,6 +16,7 @@
 //	@deny=NAME           call a tool and be refused
 //	@sleep=DURATION      take this long
 //	@until=FILE          go on working until FILE exists
+//	@retry=N             be refused N times with a plain 429, and try again
 //	@stall               go on working for ever
 //	@dialog              ask for permission, and wait for a line (interactive)
 //	@subagent=FILE       report a subagent that outlives the turn, until FILE exists (interactive)
@@ -49,6 +50,6 @@
 //
 // # The mock model
 //
-// [NewModel] serves the Anthropic, OpenAI responses and Gemini APIs on loopback, and [Model.Configure]
+// [NewModel] serves the Anthropic, OpenAI responses, chat completions and Gemini APIs on loopback, and [Model.Configure]
 // points a real agent at it.
 package agenttest

@@ -36,6 +36,7 @@ type Model struct {
 
 	mu       sync.Mutex
 	command  string
+	served   string
 	hold     *hold
 	status   int
 	resets   time.Time
@@ -75,6 +76,13 @@ func (m *Model) SetCommand(command string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.command = command
+}
+
+// Serve has this model answer, whichever is asked for.
+func (m *Model) Serve(model string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.served = model
 }
 
 // Hold makes turns slow: the reply that would end one waits until release is called.
@@ -125,6 +133,8 @@ func (m *Model) serve(w http.ResponseWriter, r *http.Request) {
 		api = anthropicDialect()
 	case strings.HasSuffix(path, "/responses"):
 		api = openAIDialect()
+	case strings.HasSuffix(path, "/chat/completions"):
+		api = chatDialect()
 	case strings.HasSuffix(path, ":streamGenerateContent"):
 		api = geminiDialect()
 	}
@@ -143,7 +153,7 @@ func (m *Model) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	m.mu.Lock()
 	m.requests = append(m.requests, request)
-	command, held, status, resets := m.command, m.hold, m.status, m.resets
+	command, held, status, resets, served := m.command, m.hold, m.status, m.resets, cmp.Or(m.served, request.Model)
 	m.mu.Unlock()
 
 	if status != 0 {
@@ -165,7 +175,7 @@ func (m *Model) serve(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	w.Header().Set("Content-Type", "text/event-stream")
-	api.reply(w, request.Model, text, tool, command)
+	api.reply(w, served, text, tool, command)
 }
 
 // send writes a server-sent event whose data has its type and these other fields.
@@ -230,6 +240,23 @@ func openAIDialect() dialect {
 			}
 			return fmt.Sprintf(`{"error":{"type":"invalid_request_error","message":%q}}`, refusalText(status))
 		},
+	}
+}
+
+func chatDialect() dialect {
+	return dialect{
+		tools:    "tools.#.function.name",
+		answered: func(request gjson.Result) bool { return request.Get("messages.@reverse.0.role").Str == "tool" },
+		reply: func(w io.Writer, model, text, tool, command string) {
+			calls, stop := "", "stop"
+			if tool != "" {
+				stop = "tool_calls"
+				calls = fmt.Sprintf(`,"tool_calls":[{"index":0,"id":"call_%s","type":"function","function":{"name":%q,"arguments":%s}}]`, rand.Text(), tool, encode(shellInput(command)))
+			}
+			fmt.Fprintf(w, `data: {"id":"gen-%s","model":%s,"choices":[{"index":0,"delta":{"role":"assistant","content":%s%s},"finish_reason":%q}],"usage":{"prompt_tokens":%d,"completion_tokens":%d}}`+"\n\ndata: [DONE]\n\n",
+				rand.Text(), encode(model), encode(text), calls, stop, InputTokens, OutputTokens)
+		},
+		refusal: openAIDialect().refusal,
 	}
 }
 

@@ -150,6 +150,11 @@ func (t *turn) steps() bool {
 			time.Sleep(must(time.ParseDuration(w.value)))
 		case "until":
 			awaitFile(w.value)
+		case "retry":
+			for range must(strconv.Atoi(w.value)) {
+				t.keep(`"type":"system","subtype":"api_error","error":{"status":429}`)
+				t.print(`"type":"system","subtype":"api_retry","error_status":429,"error":"rate_limit"`)
+			}
 		case "stall":
 			forever()
 		case "dialog":
