@@ -84,6 +84,7 @@ type mockModel struct {
 //	                      $WORK/project with notes.txt; sets $MODEL and $MOCK_URL. With plan, claude-code has a subscription
 //	mock command TEXT     ask for this shell command instead
 //	mock serve MODEL      have this model answer, whichever is asked for
+//	mock loop             answer a tool's result with the same call again, for ever
 //	mock hold             keep back the reply that would end a turn
 //	mock reached          wait until a reply is being kept back
 //	mock release          send it
@@ -100,6 +101,8 @@ func mock(ts *testscript.TestScript, _ bool, args []string) {
 		m.SetCommand(args[1])
 	case "serve":
 		m.Serve(args[1])
+	case "loop":
+		m.Loop()
 	case "hold":
 		m.reached, m.release = m.Hold()
 	case "reached":

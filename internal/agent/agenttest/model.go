@@ -37,6 +37,7 @@ type Model struct {
 	mu       sync.Mutex
 	command  string
 	served   string
+	endless  bool
 	hold     *hold
 	status   int
 	resets   time.Time
@@ -83,6 +84,13 @@ func (m *Model) Serve(model string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.served = model
+}
+
+// Loop makes turns endless: a tool's result is answered with another call.
+func (m *Model) Loop() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.endless = true
 }
 
 // Hold makes turns slow: the reply that would end one waits until release is called.
@@ -152,6 +160,7 @@ func (m *Model) serve(w http.ResponseWriter, r *http.Request) {
 		}
 	}
 	m.mu.Lock()
+	request.Answer = request.Answer && !m.endless
 	m.requests = append(m.requests, request)
 	command, held, status, resets, served := m.command, m.hold, m.status, m.resets, cmp.Or(m.served, request.Model)
 	m.mu.Unlock()
