@@ -29,7 +29,7 @@ func (f *Fleet) watchCaps(m *member) {
 		over.Reason, over.Detail = "max_tokens", fmt.Sprintf("it has used %d tokens, with max_tokens = %d", seen.Usage.Billable(), def.MaxTokens)
 	case def.MaxCostUSD > 0 && costOf(m.Run.Record) > def.MaxCostUSD:
 		over.Reason, over.Detail = agent.ReasonMaxCost, fmt.Sprintf("it has spent $%.2f, with max_cost_usd = %g", costOf(m.Run.Record), def.MaxCostUSD)
-	case def.MaxTurns > 0 && !agent.CountsTurns(def.Kind) && seen.Usage.Calls > def.MaxTurns:
+	case def.MaxTurns > 0 && def.Kind != config.KindClaudeCode && seen.Usage.Calls > def.MaxTurns: // claude-code stops itself
 		over = order{Outcome: ledger.Failed, Reason: agent.ReasonMaxTurns, Detail: fmt.Sprintf("it went past max_turns = %d", def.MaxTurns)}
 	case len(seen.Excluded) > 0 && len(seen.Usage.Sessions) == 0 && !m.Run.Streamed && f.metered(def):
 		over = order{Outcome: ledger.Failed, Reason: agent.CodeUnenforceable,

@@ -60,18 +60,21 @@ func describeProcess(id string) (api.Child, bool) {
 	}, err == nil
 }
 
-// processTree describes a process's descendants, by program name only: arguments may hold secrets.
+// processTree describes a process and its descendants, by program name only: arguments may hold secrets.
 func processTree(pid int, now time.Time) (lines []string) {
-	var walk func(pid int, indent string)
-	walk = func(pid int, indent string) {
-		for _, child := range childrenOf(pid) {
-			if len(lines) < treeLines {
-				lines = append(lines, fmt.Sprintf("%spid %d %s, up %s, cpu %s", indent, child.PID, child.Command,
-					now.Sub(child.StartedAt).Round(time.Second), time.Duration(child.CPUMS)*time.Millisecond))
-				walk(child.PID, indent+"  ")
-			}
+	var walk func(p api.Child, indent string)
+	walk = func(p api.Child, indent string) {
+		if len(lines) == treeLines {
+			return
+		}
+		lines = append(lines, fmt.Sprintf("%spid %d %s, up %s, cpu %s", indent, p.PID, p.Command,
+			now.Sub(p.StartedAt).Round(time.Second), time.Duration(p.CPUMS)*time.Millisecond))
+		for _, child := range childrenOf(p.PID) {
+			walk(child, indent+"  ")
 		}
 	}
-	walk(pid, "  ")
+	if root, ok := describeProcess(strconv.Itoa(pid)); ok {
+		walk(root, "  ")
+	}
 	return lines
 }

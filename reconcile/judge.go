@@ -23,7 +23,10 @@ const (
 	reasonLoop         = "loop"
 )
 
-const loginExpired = "the agent's login has expired, or its key is refused"
+const (
+	loginExpired = "the agent's login has expired, or its key is refused"
+	resumeFailed = "the agent could not resume its conversation"
+)
 
 // verdict is how a run ended.
 type verdict struct {
@@ -56,7 +59,7 @@ func judge(def *config.Harness, asked *order, exit launch.Exit, seen agent.State
 	case failed && shouldPark(seen.Limit, def.IsOneShot()):
 		return parkedVerdict(seen.Limit)
 	case failed && seen.ResumeFailed:
-		return verdict{ledger.Failed, reasonResume, "the agent could not resume its conversation"}
+		return verdict{ledger.Failed, reasonResume, resumeFailed}
 	case result.Error && result.Reason == agent.ReasonMaxCost && (def.MaxCostUSD == 0 || seen.Usage.Cost != nil && *seen.Usage.Cost < def.MaxCostUSD):
 		return verdict{ledger.BudgetExceeded, capDailyCost, "it has spent what was left of daily_cost_usd"}
 	case result.Error && result.Reason == agent.ReasonMaxCost:

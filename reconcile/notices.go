@@ -44,7 +44,7 @@ func (f *Fleet) noticeStarted(m *member) {
 
 func (f *Fleet) noticeParked(m *member, event config.NotifyEvent, p park, hint string) {
 	notice := f.noticeOf(m, event, p.why()+", until "+p.Until.Local().Format(time.DateTime))
-	notice.Until, notice.Count, notice.Hint = p.Until, len(p.Members), hint
+	notice.State, notice.Until, notice.Count, notice.Hint = api.Stopped, p.Until, len(p.Members), hint
 	f.Outside.Notify(notice)
 }
 

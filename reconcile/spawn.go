@@ -117,7 +117,8 @@ func (f *Fleet) follow(m *member, d *draft) {
 	def, name, id := r.Def, r.Record.Harness, r.Record.ID
 	target := agent.Target{
 		Harness: def, RunID: id, PID: r.Proc.PID, Started: r.Proc.Since, Workdir: r.Workdir, Session: r.Session,
-		Env: d.program.Env, Secrets: d.terminal.Secrets, Prices: f.config.Budget.Prices, Prior: r.Prior,
+		Resumes: r.Input.Resume != "" && r.Input.Resume == r.Session,
+		Env:     d.program.Env, Secrets: d.terminal.Secrets, Prices: f.config.Budget.Prices, Prior: r.Prior,
 		Activity: f.Layout.Run(name, id, paths.RunActivity), Checkpoint: f.checkpoint(m),
 		OnChange: func() { f.nudge(m) },
 		OnEvent:  func(event agent.Event) { f.Outside.AgentEvent(def, id, event) },

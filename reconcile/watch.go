@@ -45,6 +45,8 @@ func (f *Fleet) watch(m *member, now time.Time) {
 	switch {
 	case seen.Mismatch != nil:
 		m.end(order{Outcome: ledger.ModelMismatch, Detail: mismatchVerdict(seen.Mismatch).Detail})
+	case seen.ResumeFailed && r.granted:
+		m.end(order{Outcome: ledger.Failed, Reason: reasonResume, Detail: resumeFailed})
 	case seen.LoginExpired && !m.def.IsOneShot(): // a one-shot is about to exit
 		f.parkForLogin(m, now)
 		m.end(order{Outcome: ledger.Failed, Reason: reasonLoginExpired, Detail: loginExpired, Hold: true})

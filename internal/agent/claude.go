@@ -121,12 +121,8 @@ func claudeTranscript(r *reader, record gjson.Result) {
 			claudeAssistant(r, record)
 		}
 	case "system":
-		switch record.Get("subtype").Str {
-		case "turn_duration":
+		if record.Get("subtype").Str == "turn_duration" {
 			r.endTurn("")
-		case "api_error":
-			status := int(record.Get("error.status").Int())
-			r.fail(failure{text: fmt.Sprintf("API error (%d), retrying", status), status: status, retry: true})
 		}
 	case "queue-operation":
 		claudeNotification(r, record.Get("content").Str)

@@ -36,7 +36,7 @@ func TestOneShotCommands(t *testing.T) {
 		config.KindOmp:      {"omp --print --mode json", "omp --resume old --auto-approve --print --mode json --model m --append-system-prompt DIR/system-prompt"},
 		config.KindGemini: {
 			"gemini -o stream-json --skip-trust --session-id ID",
-			"GEMINI_CLI_SYSTEM_SETTINGS_PATH=DIR/gemini-settings.json gemini -o stream-json --skip-trust --resume old --model m --yolo",
+			"gemini -o stream-json --skip-trust --resume old --model m --yolo",
 		},
 	} {
 		prompt := config.Rendered{Prompt: "--help @file"}

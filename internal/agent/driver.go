@@ -20,8 +20,9 @@ type driver struct {
 	prime      func(*source, string) bool  // is shown earlier runs' lines, last first, until it has found its running total
 	database   *database                   // in place of transcript
 
-	store  func(place) string // where sessions are kept
-	locate func(*search)      // finds the run's sessions there
+	store  func(place) string                   // where sessions are kept
+	lost   func(p place, store, id string) bool // for an agent that would begin afresh without a word
+	locate func(*search)                        // finds the run's sessions there
 
 	stateDirs     []string // under the home directory
 	packageName   string   // in the script's path, when an interpreter runs the agent

@@ -55,11 +55,6 @@ func Enforceable(h *config.Harness, budget config.Budget) error {
 	return refuse(costCap, fmt.Sprintf("%s reports no cost while it runs, and its model has no price", kind), PriceFix(kind, cmp.Or(model, "MODEL")))
 }
 
-// CountsTurns reports whether the agent stops itself at max_turns. The others are stopped by their count of calls.
-func CountsTurns(kind config.Kind) bool {
-	return kind == config.KindClaudeCode || kind == config.KindGemini
-}
-
 // Priced reports whether the table can put a cost on the agent's calls to a model.
 func Priced(kind config.Kind, prices map[string]config.Price, model string) bool {
 	_, found := priceOf(prices, model)

@@ -35,12 +35,7 @@ func geminiOneShot(c *command) error {
 	}
 	// GEMINI_SYSTEM_MD would replace the agent's own prompt, not add to it.
 	c.askInPrompt(c.in.SystemPrompt, c.in.OutputSchema)
-	if c.h.MaxTurns == 0 {
-		return nil
-	}
-	path, err := c.file("gemini-settings.json", fmt.Sprintf(`{"model":{"maxSessionTurns":%d}}`, c.h.MaxTurns))
-	c.Env = append(c.Env, "GEMINI_CLI_SYSTEM_SETTINGS_PATH="+path)
-	return err
+	return nil
 }
 
 func geminiStream(r *reader, record gjson.Result) {

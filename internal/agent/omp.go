@@ -20,7 +20,7 @@ func ompDriver() *driver {
 			[]string{"acp", "commit", "config", "plugin", "setup", "stats", "update"})
 	}
 	d.store = func(p place) string { return filepath.Join(p.dir("PI_CODING_AGENT_DIR", ".omp/agent"), "sessions") }
-	d.locate = ompLocate
+	d.locate, d.lost = ompLocate, nil
 	d.stateDirs = []string{".omp"}
 	return d
 }

@@ -22,6 +22,7 @@ func piDriver() *driver {
 		stream: piStream, transcript: piTranscript,
 		store:     func(p place) string { return filepath.Join(p.dir("PI_CODING_AGENT_DIR", ".pi/agent"), "sessions") },
 		locate:    func(s *search) { piLocate(s, "--"+piDashed(s.workdir)+"--") },
+		lost:      piLost,
 		stateDirs: []string{".pi"},
 
 		packageName: "pi-coding-agent", streamIsWhole: true, turnMarkers: true, liveCost: true,
@@ -98,6 +99,13 @@ func piMessage(r *reader, message gjson.Result) {
 			r.endTurn("")
 		}
 	}
+}
+
+func piLost(p place, store, id string) bool {
+	if chosen, _ := flagValue(p.args, "--session-dir"); chosen != "" {
+		return len(glob(p.abs(chosen), "*_"+id+".jsonl")) == 0
+	}
+	return len(glob(store, "*/*_"+id+".jsonl")) == 0
 }
 
 func piDashed(path string) string {

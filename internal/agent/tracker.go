@@ -24,6 +24,7 @@ type Target struct {
 	Workdir string
 	Env     []string // the agent's, as NAME=value. Not needed again once there is a checkpoint
 	Session string   // Invocation.Session
+	Resumes bool     // it is asked to continue Session
 
 	Stream     string // the file that gets its stdout, if Invocation.Streamed
 	Activity   string // the file to write its events to
@@ -116,6 +117,7 @@ func (t *Tracker) begin() {
 	p := placeOf(t.target.Harness, t.target.Workdir, append([]string{"HOME=" + home}, t.target.Env...))
 	t.saved.Store, t.saved.Home, t.saved.Zone = t.driver.store(p), p.getenv("HOME"), p.getenv("TZ")
 	t.saved.Searched = t.target.Started
+	t.saved.Fold.Facts.ResumeFailed = t.target.Resumes && t.driver.lost != nil && t.driver.lost(p, t.saved.Store, t.target.Session)
 	if t.streamed {
 		t.saved.Sources = []*source{{Path: t.target.Stream, Stream: true}}
 		t.saved.Fold.Facts.Attributed, t.saved.Fold.Facts.TurnMarkers = true, true

@@ -19,7 +19,7 @@ import (
 )
 
 func triggerCommand(a *app) *cobra.Command {
-	var wait bool
+	var wait, overBudget bool
 	var eventFile string
 	cmd := &cobra.Command{
 		Use:   "trigger NAME",
@@ -33,7 +33,7 @@ skipped. It carries on across a daemon restart. Ctrl-C ends the wait and not the
 		Args:              needs("NAME"),
 		ValidArgsFunction: firstOnly(completeWith(a.jobNames)),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			ctx, request := cmd.Context(), api.TriggerRequest{Name: args[0]}
+			ctx, request := cmd.Context(), api.TriggerRequest{Name: args[0], OverBudget: overBudget}
 			if cmd.Flags().Changed("event") {
 				if request.Event, err = a.readEvent(ctx, eventFile); err != nil {
 					return err
@@ -57,6 +57,7 @@ skipped. It carries on across a daemon restart. Ctrl-C ends the wait and not the
 		},
 	}
 	cmd.Flags().BoolVar(&wait, "wait", false, "print the run's output and exit with its exit code")
+	cmd.Flags().BoolVar(&overBudget, "over-budget", false, overBudgetUsage)
 	cmd.Flags().StringVar(&eventFile, "event", "", "replay the event in `FILE`, or - for stdin")
 	return cmd
 }

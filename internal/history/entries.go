@@ -24,7 +24,7 @@ func eventEntry(e agent.Event) api.LogEntry {
 	if runes := []rune(text); len(runes) > labelWidth+1+maxDetail {
 		text = string(runes[:labelWidth+maxDetail]) + "…"
 	}
-	if e.Action == agent.ActionResult {
+	if e.Action == agent.ActionResult && !strings.HasSuffix(text, strings.TrimSpace(safe(e.Text))) { // unless its line has all of it
 		for line := range strings.Lines(strings.TrimSpace(safe(e.Text))) {
 			text += "\n" + strings.TrimSuffix(line, "\n")
 		}

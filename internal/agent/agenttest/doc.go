@@ -16,7 +16,7 @@
 //	@deny=NAME           call a tool and be refused
 //	@sleep=DURATION      take this long
 //	@until=FILE          go on working until FILE exists
-//	@retry=N             be refused N times with a plain 429, and try again
+//	@retry=N             be refused N times with a plain 429, and try again (one-shots)
 //	@stall               go on working for ever
 //	@dialog              ask for permission, and wait for a line (interactive)
 //	@subagent=FILE       report a subagent that outlives the turn, until FILE exists (interactive)

@@ -152,7 +152,6 @@ func (t *turn) steps() bool {
 			awaitFile(w.value)
 		case "retry":
 			for range must(strconv.Atoi(w.value)) {
-				t.keep(`"type":"system","subtype":"api_error","error":{"status":429}`)
 				t.print(`"type":"system","subtype":"api_retry","error_status":429,"error":"rate_limit"`)
 			}
 		case "stall":
