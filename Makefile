@@ -40,7 +40,7 @@ soak:
 # The real agent CLIs against a mock model, with no network. Needs root and npm.
 test-agents:
 	@.ci/setup
-	agents=$$(.ci/agents) && HARNESS_TEST_AGENTS=$$agents go test ./cmd/harness -count 1 -run '^TestRealAgents$$'
+	agents=$$(.ci/agents) && HARNESS_TEST_AGENTS=$$agents go test ./cmd/harness -count 1 -parallel 4 -run '^TestRealAgents$$'
 
 # Speed beside the peers. ONLY=REGEXP selects areas, and WRITE=1 puts their figures in docs/performance.md.
 bench: export BENCH_ONLY = $(value ONLY)

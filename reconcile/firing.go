@@ -243,7 +243,8 @@ func (f *Fleet) discardQueue(m *member, reason string) {
 
 // afterFiredRun is all the restart policy that a job has: the next firing is the retry.
 func (f *Fleet) afterFiredRun(m *member, record ledger.Run) {
-	m.Failed = record.Outcome.Failure() && record.Outcome != ledger.BudgetExceeded && record.Reason != reasonLoginExpired
+	held := record.Outcome == ledger.BudgetExceeded || record.Reason == reasonLoginExpired || m.saved.ModelHold
+	m.Failed = record.Outcome.Failure() && !held
 	m.removing = m.removing || m.Scope == scopeOnDemand
 	f.release(m, record.Firing)
 	f.passRoomOn()

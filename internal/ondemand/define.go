@@ -146,7 +146,7 @@ func makeAgent(def *config.Harness, in api.RunRequest) error {
 		return refuse(def.Name+" is a command, which takes no system prompt or schema", "say it in the prompt")
 	case pin != nil && in.Model != "" && in.Model != pin.Model:
 		return refuse(def.Name+" is pinned to the model "+pin.Model, "leave the model out")
-	case in.MaxTurns > 0 && def.Kind != config.KindClaudeCode && def.Kind != config.KindGemini:
+	case in.MaxTurns > 0 && def.Agent() == "":
 		return problem.Newf(agent.CodeUnenforceable, "%s has no cap on turns", def.Kind).Fix("cap its cost or its time instead")
 	}
 	def.Model, def.AutoAccept = cmp.Or(in.Model, def.Model), def.AutoAccept || in.AutoAccept
