@@ -21,7 +21,7 @@ type Demand struct {
 	NoWait bool     // refuse with api.CodeBusy rather than wait for a place
 
 	// Recorded is called under the fleet's lock once the run has its id, before anything can start.
-	// If it fails, so does the run.
+	// It may still change Def. If it fails, so does the run.
 	Recorded func(ledger.Run) error
 }
 

@@ -93,6 +93,7 @@ type Harness struct {
 	UseDefaultSkillPaths bool     `json:"use_default_skill_paths" default:"true" doc:"No effect."`
 
 	WorkdirTemplated bool         `json:"workdir_templated,omitempty"` // Workdir is a template, not a path
+	PromptVerbatim   bool         `json:"prompt_verbatim,omitempty"`   // PromptFile is ours, and is sent byte for byte
 	PackageDir       string       `json:"package_dir,omitempty"`       // the pin that Source names
 	PackageKeys      []string     `json:"package_keys,omitempty"`      // the keys that the package supplied
 	PackageEnv       []PackageEnv `json:"package_env,omitempty"`       // the variables that the package asks for

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"fmt"
+	"os"
 	"strings"
 	"time"
 	"unicode"
@@ -176,6 +177,9 @@ func (r *renderer) renderPrompt() (string, error) {
 	switch {
 	case h.Prompt != "":
 		return h.Prompt, nil
+	case h.PromptVerbatim:
+		text, err := os.ReadFile(h.PromptFile)
+		return string(text), err
 	case h.PromptFile != "":
 		return readPrompt(h.PromptFile)
 	case h.PromptTemplateFile == "":

@@ -5,6 +5,7 @@
 package ondemand
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -33,7 +34,7 @@ type Archive struct {
 	History *history.History
 }
 
-// stored is the content of a run's request file.
+// stored is a request and its origin. A run's request file holds it, less the text.
 type stored struct {
 	Request api.RunRequest `json:"request"`
 	Origin  *Origin        `json:"origin,omitempty"`
@@ -51,14 +52,15 @@ func (a Archive) path(ref api.RunRef, file paths.RunFile) string {
 	return a.Layout.Run(ref.Name, ref.ID, file)
 }
 
-// store writes a run's request and its prompt as it may be shown.
-func (a Archive) store(ref api.RunRef, request []byte, shownPrompt string) error {
+// store writes a run's request, and its prompt both as it is and as it may be shown.
+func (a Archive) store(ref api.RunRef, request []byte, text, shownPrompt string) error {
 	err := os.MkdirAll(a.Layout.RunDir(ref.Name), 0o700)
 	if err == nil {
 		err = os.WriteFile(a.path(ref, paths.RunRequest), request, 0o600)
 	}
-	if err == nil && shownPrompt != "" {
-		err = os.WriteFile(a.path(ref, paths.RunPrompt), []byte(shownPrompt+"\n"), 0o600)
+	if err == nil && text != "" {
+		err = cmp.Or(os.WriteFile(a.path(ref, paths.RunText), []byte(text), 0o600),
+			os.WriteFile(a.path(ref, paths.RunPrompt), []byte(shownPrompt+"\n"), 0o600))
 	}
 	if err != nil {
 		return fmt.Errorf("store the request: %w", err)
@@ -74,7 +76,7 @@ func (a Archive) asked(ref api.RunRef) (s stored, found bool) {
 
 // discard deletes a run's files, the request last: it is how a sweep finds the rest.
 func (a Archive) discard(ref api.RunRef) error {
-	for _, file := range []paths.RunFile{paths.RunLog, paths.RunStream, paths.RunActivity, paths.RunPrompt, paths.RunRequest} {
+	for _, file := range []paths.RunFile{paths.RunLog, paths.RunStream, paths.RunActivity, paths.RunPrompt, paths.RunText, paths.RunRequest} {
 		if err := logs.Remove(a.path(ref, file)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

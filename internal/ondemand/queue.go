@@ -197,9 +197,9 @@ func (s *Service) admit(ctx context.Context, w *waiter) (err error) {
 	if t, _, err := s.Ticket(w.ID); err != nil || !t.Queued() { // the last daemon may have admitted it, and died
 		return err
 	}
-	def, unknown := s.Fleet.Definition(w.Request.Harness)
-	if unknown != nil {
-		def = &config.Harness{Name: w.Request.Harness}
+	def := &config.Harness{Name: w.Request.Harness}
+	if known, err := s.Fleet.Definition(def.Name); err == nil {
+		*def = *known
 	}
 	_, err = s.Fleet.Decline(s.recording(w.job, def), outcome, reason, err.Error())
 	return cmp.Or(err, s.Ledger.Sync())

@@ -16,6 +16,7 @@ import (
 	"harness/internal/api"
 	"harness/internal/config"
 	"harness/internal/logs"
+	"harness/internal/paths"
 	"harness/internal/problem"
 	"harness/internal/redact"
 	"harness/ledger"
@@ -156,11 +157,12 @@ func (s *Service) recall(in api.RunRequest) (api.RunRequest, error) {
 		return in, refuse(in.Rerun.String()+" was not asked for with a prompt", "run its harness again: harness trigger "+run.Harness)
 	}
 	asked, found := s.asked(*in.Rerun)
-	if !found {
+	text, err := os.ReadFile(s.path(*in.Rerun, paths.RunText))
+	if !found || err != nil && len(asked.Request.Argv) == 0 {
 		return in, pruned(*in.Rerun)
 	}
 	again := asked.Request
-	again.Env, again.OverBudget, again.Trigger = in.Env, in.OverBudget, in.Trigger
+	again.Text, again.Env, again.OverBudget, again.Trigger = string(text), in.Env, in.OverBudget, in.Trigger
 	return again, nil
 }
 
@@ -209,8 +211,8 @@ func (s *Service) recording(j job, def *config.Harness) reconcile.Demand {
 	if in.Harness == "" && len(in.Argv) == 0 {
 		in.Kind = def.Adapter.Name
 	}
-	prompt := shown(in.Text, def)
-	in.Env, in.Key = nil, ""
+	text, prompt := in.Text, shown(in.Text, def)
+	in.Text, in.Env, in.Key = "", nil, ""
 	request, encoding := json.Marshal(j.stored)
 	return reconcile.Demand{Def: def, Record: record, Recorded: func(run ledger.Run) error {
 		s.mu.Lock()
@@ -220,7 +222,10 @@ func (s *Service) recording(j job, def *config.Harness) reconcile.Demand {
 		if crowded {
 			go s.trim(on)
 		}
-		return errors.Join(encoding, s.store(api.RefOf(run), request, prompt))
+		if def.Prompt != "" { // the fleet stores a definition at every change, and a prompt may be megabytes
+			def.Prompt, def.PromptFile, def.PromptVerbatim = "", s.path(api.RefOf(run), paths.RunText), true
+		}
+		return errors.Join(encoding, s.store(api.RefOf(run), request, text, prompt))
 	}}
 }
 

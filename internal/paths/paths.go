@@ -73,8 +73,9 @@ const (
 	RunStream   RunFile = ".stream.jsonl"   // the agent's stdout
 	RunEvent    RunFile = ".event.json"     // what fired it
 	RunActivity RunFile = ".activity.jsonl" // what the agent did, as common events
-	RunRequest  RunFile = ".request.json"   // what an on-demand run was asked, as it was asked
-	RunPrompt   RunFile = ".prompt.txt"     // its prompt, masked
+	RunRequest  RunFile = ".request.json"   // the options of an on-demand run
+	RunText     RunFile = ".request.txt"    // its prompt, as it was given
+	RunPrompt   RunFile = ".prompt.txt"     // and masked
 )
 
 // Run is the uncompressed path of one file of a run.
