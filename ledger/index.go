@@ -132,7 +132,9 @@ func (x *index) note(ln *line) {
 		x.open[ln.key()] = run
 		return
 	}
-	delete(x.open, ln.key())
+	if delete(x.open, ln.key()); run.Trigger.OnDemand() {
+		return // a prompt that goes well must not hide that the job keeps failing
+	}
 	if run.ID >= h.Finished {
 		h.Finished, h.last = run.ID, &run
 	}

@@ -143,7 +143,7 @@ func (x *index) openRuns() []Run {
 	return runs
 }
 
-// Summary is a harness's standing.
+// Summary is a harness's standing. On-demand runs count only toward LastID.
 type Summary struct {
 	LastID              int64 // 0 if the ledger has never heard of it
 	Last                *Run  // the newest finished run, skips and misses included

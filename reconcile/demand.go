@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"slices"
 	"strconv"
 
 	"harness/internal/agent"
@@ -107,6 +108,10 @@ func (f *Fleet) Decline(demand Demand, outcome ledger.Outcome, reason, detail st
 	}
 	f.announceEnd(asking, record, now)
 	return record, demand.Recorded(record)
+}
+
+func (f *Fleet) hasDemandRun(owner string) bool {
+	return slices.ContainsFunc(f.order, func(m *member) bool { return m.Scope == scopeOnDemand && m.Run != nil && m.owner() == owner })
 }
 
 // ownAccount reports whether an on-demand run has its caller's credentials, which no park knows anything of.

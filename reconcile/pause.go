@@ -62,7 +62,7 @@ func (f *Fleet) Drain(ctx context.Context, in api.DrainRequest) ([]api.Harness, 
 		ctx, cancel = context.WithTimeout(ctx, in.Timeout)
 		defer cancel()
 	}
-	busy := func(m *member) bool { return m.drain() == "draining" }
+	busy := func(m *member) bool { return m.drain() == "draining" || m.draining && f.hasDemandRun(m.name) }
 	err = f.await(ctx, &f.changed, func() bool { return !slices.ContainsFunc(members, busy) })
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = problem.Newf(api.CodeDrainTimeout, "%s is still busy after %s", members[slices.IndexFunc(members, busy)].name, in.Timeout).

@@ -168,6 +168,7 @@ const (
 	ToolCallCompleted RunEventType = "tool.call.completed"
 	ToolDenied        RunEventType = "tool.denied"
 	UsageDelta        RunEventType = "usage.delta"
+	AgentSession      RunEventType = "agent.session"
 	AgentError        RunEventType = "agent.error" // a model call failed; the agent may try again
 	RunCompleted      RunEventType = "run.completed"
 	RunFailed         RunEventType = "run.failed"

@@ -24,7 +24,7 @@ const (
 
 const (
 	// placePatience is how long an admission may take before the wait is explained.
-	placePatience = time.Second
+	placePatience = 2 * time.Second
 	// admissionGrace lets a request that is in flight at Ctrl-C say which run it has started.
 	admissionGrace = 500 * time.Millisecond
 )
@@ -37,7 +37,7 @@ func ask(ctx context.Context, a *app, request api.RunRequest, quiet bool) error 
 	}
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM)
 	defer stop()
-	started, err := admitRun(ctx, a, client, request)
+	started, err := admitRun(ctx, a, client, request, quiet)
 	if err != nil {
 		return err
 	}
@@ -65,13 +65,13 @@ func ask(ctx context.Context, a *app, request api.RunRequest, quiet bool) error 
 }
 
 // admitRun rides out a daemon restart: the key makes asking twice safe.
-func admitRun(ctx context.Context, a *app, client *api.Client, request api.RunRequest) (started api.StartedRun, err error) {
+func admitRun(ctx context.Context, a *app, client *api.Client, request api.RunRequest, quiet bool) (started api.StartedRun, err error) {
 	request.Key = rand.Text()
 	asking, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	defer abandon()
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(admissionGrace, abandon) })()
 	err = a.withDaemon(ctx, func() (err error) {
-		if !a.json {
+		if !a.json && !quiet {
 			defer time.AfterFunc(placePatience, func() { a.note("waiting for a place under max_concurrent") }).Stop()
 		}
 		started, err = reconnect.Call(asking, client, api.StartRun, request)
@@ -99,6 +99,7 @@ type progress struct {
 	*app
 	to    *ui.Output
 	quiet bool
+	said  []ui.Span // a message, held back until it is known not to be the answer
 }
 
 func (p *progress) line(spans ...ui.Span) {
@@ -118,7 +119,15 @@ func (p *progress) event(event api.RunEvent) error {
 	if p.to.Terminal {
 		text = ui.Truncate(text, p.to.Width-2)
 	}
-	if text != "" {
+	if event.Type == api.RunCompleted || text == "" && !event.Type.Terminal() || event.Type == api.AgentSession {
+		return nil
+	}
+	if p.said != nil {
+		p.line(p.said...)
+	}
+	if p.said = nil; event.Type == api.AssistantMessage {
+		p.said = []ui.Span{tone.Of("  " + text)}
+	} else if text != "" {
 		p.line(tone.Of("  " + text))
 	}
 	return nil
@@ -126,6 +135,9 @@ func (p *progress) event(event api.RunEvent) error {
 
 // answer prints how a run ended and, on stdout, what it gave.
 func (p *progress) answer(result api.RunResult) error {
+	if p.said != nil && result.Answer == "" {
+		p.line(p.said...)
+	}
 	if !p.quiet || result.Run.Outcome == ledger.Success {
 		p.line(endedLine(&result.Run)...)
 	} else if !p.json {
