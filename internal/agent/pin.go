@@ -43,7 +43,8 @@ type routing struct {
 
 // piPin sets the route through an extension of the run's own, so that pi's settings stay as they are.
 func piPin(c *command, pin *config.ModelPin) error {
-	provider, statement := string(pin.Route), ""
+	var statement string
+	provider := string(pin.Route)
 	if pin.Route == config.RouteOpenRouter {
 		wanted := routing{Only: pin.Providers, ZDR: pin.DataPolicy == "zdr"}
 		if pin.DataPolicy == "deny-collection" {
