@@ -208,6 +208,9 @@ func (f *Fleet) requeue(m *member, seq int64) {
 	switch {
 	case !event.ReplayedAt.IsZero():
 		fired.Trigger = ledger.TriggerManual
+	case fired.Trigger == ledger.TriggerQueue: // nobody holds its message, so the queue delivers it again
+		f.release(m, seq)
+		return
 	case fired.Trigger == ledger.TriggerSchedule:
 		fired.Windows.Last = event.ReceivedAt
 	case fired.fromSource() && !m.def.Hours.Contains(fired.At):

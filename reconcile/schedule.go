@@ -14,6 +14,7 @@ const (
 	timerGrace     = 2 * time.Second
 	reasonDisarmed = "disarmed"
 	publishTimeout = 10 * time.Minute
+	publishPause   = time.Second
 )
 
 // mark is the last window of a schedule that has been decided, or when the schedule was first seen.
@@ -31,6 +32,11 @@ func (f *Fleet) reviewSchedule(m *member, now time.Time) {
 	}
 	if m.saved.Mark.Schedule != cron.String() {
 		m.saved.Mark, m.nextRun = mark{cron.String(), now.Truncate(time.Second)}, time.Time{}
+		f.markUnsaved()
+	}
+	// Hosts that feed one queue must agree on the windows of an @every, whenever each first saw it.
+	if shared := m.saved.Mark.At.Truncate(cron.Every()); m.def.Enqueue != "" && !shared.Equal(m.saved.Mark.At) {
+		m.saved.Mark.At, m.nextRun = shared, time.Time{}
 		f.markUnsaved()
 	}
 	if m.nextRun.IsZero() || !now.Before(m.nextRun) {
@@ -75,12 +81,23 @@ func (f *Fleet) decideWindows(m *member, late span, current, now time.Time) {
 
 // feedQueue publishes a window. Every host sends the same message id, so the queue keeps one.
 func (f *Fleet) feedQueue(m *member, queue string, window firing) {
-	ctx, cancel := context.WithTimeout(context.Background(), publishTimeout)
-	defer cancel()
-	at := window.Windows.Last.UTC().Format(time.RFC3339)
-	err := f.Outside.Enqueue(ctx, queue, m.name+"@"+at, fmt.Appendf(nil, `{"window":%q}`, at))
+	at, giveUp := window.Windows.Last.UTC().Format(time.RFC3339), time.Now().Add(publishTimeout)
+	publish := func() error {
+		return f.Outside.Enqueue(context.Background(), queue, m.name+"@"+at, fmt.Appendf(nil, `{"window":%q}`, at))
+	}
+	err := publish()
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	// The server may be restarting, or a daemon that is catching up may not have opened its queues yet.
+	for err != nil && !f.closing && !m.gone && m.def.Enqueue == queue && time.Now().Before(giveUp) {
+		f.mu.Unlock()
+		time.Sleep(publishPause)
+		err = publish()
+		f.mu.Lock()
+	}
+	if f.halted {
+		return
+	}
 	record, outcome := window.record(), ledger.Success
 	if record.Detail = "published to " + queue; err != nil {
 		record.Detail, outcome = "cannot publish to "+queue+": "+err.Error(), ledger.Failed

@@ -39,7 +39,7 @@ var (
 	// AwaitRun returns the record of one firing. It may be asked again after a daemon restart.
 	AwaitRun = Op[AwaitRequest, Run]{"await-run", Reads}
 	Sources  = Op[None, []Source]{"triggers", Reads}
-	Enqueue  = Op[EnqueueRequest, None]{"enqueue", Changes}
+	Enqueue  = Op[EnqueueRequest, Enqueued]{"enqueue", Changes}
 )
 
 // NameRequest names one harness, profile or project.
@@ -208,6 +208,12 @@ type AwaitRequest struct {
 	RunID   int64  `json:"run_id,omitempty"`
 	Firing  int64  `json:"firing,omitempty"`
 	Started bool   `json:"started,omitempty"` // return as soon as it has a record, not when it ends
+}
+
+// Enqueued says whether the queue had seen the message's id, and so dropped it.
+type Enqueued struct {
+	Name      string `json:"name"`
+	Duplicate bool   `json:"duplicate"`
 }
 
 // EnqueueRequest publishes Text on a queue.

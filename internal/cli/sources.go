@@ -63,12 +63,14 @@ func enqueueCommand(a *app) *cobra.Command {
 			} else if request.Text == "" {
 				return usagef("the message is empty")
 			}
-			_, err = call(cmd.Context(), a, api.Enqueue, request)
+			enqueued, err := call(cmd.Context(), a, api.Enqueue, request)
 			switch {
 			case err != nil:
 				return err
 			case a.json:
-				return printJSON(a, api.NameRequest{Name: request.Name})
+				return printJSON(a, enqueued)
+			case enqueued.Duplicate:
+				return a.done("queue."+request.Name+" has already had "+request.ID+", so nothing was enqueued", "")
 			}
 			return a.done("enqueued on queue."+request.Name, "")
 		},

@@ -97,8 +97,9 @@ func (d *daemon) routeJobs(s *api.Server) {
 		return run, err
 	})
 	api.Sources.Handle(s, func(context.Context, api.None) ([]api.Source, error) { return d.sources.List(), nil })
-	api.Enqueue.Handle(s, func(ctx context.Context, in api.EnqueueRequest) (api.None, error) {
-		return api.None{}, d.sources.Enqueue(ctx, in.Name, in.ID, []byte(in.Text))
+	api.Enqueue.Handle(s, func(ctx context.Context, in api.EnqueueRequest) (api.Enqueued, error) {
+		duplicate, err := d.sources.Enqueue(ctx, in.Name, in.ID, []byte(in.Text))
+		return api.Enqueued{Name: in.Name, Duplicate: duplicate}, err
 	})
 	api.Runs.Handle(s, d.history.Runs)
 	api.Stats.Handle(s, d.history.Stats)

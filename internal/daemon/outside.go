@@ -57,7 +57,8 @@ func (o outside) PruneRunFiles(name string, keep int) {
 }
 
 func (o outside) Enqueue(ctx context.Context, queue, messageID string, body []byte) error {
-	return o.sources.Enqueue(ctx, queue, messageID, body)
+	_, err := o.sources.Enqueue(ctx, queue, messageID, body)
+	return err
 }
 
 func (o outside) Known(name string) bool {

@@ -199,6 +199,7 @@ func TestChannelBacksOffAndCatchesUpAfterALongOutage(t *testing.T) {
 		})
 		s.Apply(channelConfig("https://board.example"))
 		time.Sleep(time.Hour)
+		synctest.Wait()
 		for i, seconds := range []time.Duration{1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300, 300, 1} {
 			wait := attempts[i+1].Sub(attempts[i])
 			if i >= 11 {

@@ -31,10 +31,9 @@ const (
 )
 
 // Enqueue publishes body on a queue, named with or without "queue.", and returns once the server
-// has stored it. A messageID that any host used in the last 24 hours publishes nothing, and succeeds.
-func (s *Sources) Enqueue(ctx context.Context, name, messageID string, body []byte) error {
-	_, err := s.publish(ctx, name, messageID, &nats.Msg{Data: body})
-	return err
+// has stored it. A messageID that any host used in the last 24 hours publishes nothing, and is a duplicate.
+func (s *Sources) Enqueue(ctx context.Context, name, messageID string, body []byte) (duplicate bool, err error) {
+	return s.publish(ctx, name, messageID, &nats.Msg{Data: body})
 }
 
 // forward publishes a webhook's whole event, so that the run on another host has its fields.

@@ -99,8 +99,8 @@ func TestQueueRunsAMessageOncePerID(t *testing.T) {
 	unbound := n.config()
 	unbound.Harnesses = nil
 	_, publisher := host(t, unbound, nil)
-	check(t, publisher.Enqueue(t.Context(), "jobs", "nightly@1", []byte("hello")))
-	check(t, s.Enqueue(t.Context(), "queue.jobs", "nightly@1", []byte("hello")))
+	check(t, publisher.enqueue(t.Context(), "jobs", "nightly@1", []byte("hello")))
+	check(t, s.enqueue(t.Context(), "queue.jobs", "nightly@1", []byte("hello")))
 	must(n.client(t).Publish(t.Context(), "harness.queue.jobs", []byte(`{"a":1}`)))
 	awaitCounter(t, s, outcomeSucceeded, 2)
 	n.awaitEmpty(t)
@@ -108,8 +108,8 @@ func TestQueueRunsAMessageOncePerID(t *testing.T) {
 	equal(t, *events[0].Queue, QueueEvent{MessageID: "nightly@1", Sequence: 1, Attempt: 1, Payload: Payload{BodyText: "hello"}})
 	equal(t, events[1].Values().Untrusted["event.content"], `{"a":1}`)
 	equal(t, publisher.State("queue.jobs"), StateUnbound)
-	equal(t, problem.From(s.Enqueue(t.Context(), "other", "", nil)).Code, CodeUnknownQueue)
-	equal(t, problem.From(s.Enqueue(t.Context(), "jobs", "", make([]byte, 1<<20))).Code, api.CodeBadRequest)
+	equal(t, problem.From(s.enqueue(t.Context(), "other", "", nil)).Code, CodeUnknownQueue)
+	equal(t, problem.From(s.enqueue(t.Context(), "jobs", "", make([]byte, 1<<20))).Code, api.CodeBadRequest)
 }
 
 func TestQueueBacksOffAndThenDeadLetters(t *testing.T) {
@@ -124,7 +124,7 @@ func TestQueueBacksOffAndThenDeadLetters(t *testing.T) {
 		}
 		return ledger.Run{ID: 9, Outcome: ledger.Failed}
 	})
-	check(t, s.Enqueue(t.Context(), "jobs", "m", []byte("poison")))
+	check(t, s.enqueue(t.Context(), "jobs", "m", []byte("poison")))
 	awaitCounter(t, s, outcomeDeadLettered, 1)
 	n.awaitEmpty(t)
 	events := f.fired()
@@ -143,7 +143,7 @@ func TestAHostThatCannotRunLeavesTheMessageToOthers(t *testing.T) {
 	parked, first := host(t, n.config(), nil)
 	n.awaitPulls(t, 1)
 	parked.with(func() { parked.held = true })
-	check(t, first.Enqueue(t.Context(), "jobs", "m", nil))
+	check(t, first.enqueue(t.Context(), "jobs", "m", nil))
 	awaitCounter(t, first, outcomeReturned, 1)
 	n.awaitPulls(t, 0)
 	free, _ := host(t, n.config(), nil)
@@ -158,7 +158,7 @@ func TestALongRunKeepsItsMessageAcrossADaemonRestart(t *testing.T) {
 	cfg.Queues[0].AckWait = 3 * time.Second
 	finish := make(chan struct{})
 	f, s := host(t, cfg, func(*Event) ledger.Run { <-finish; return ledger.Run{Outcome: ledger.Success} })
-	check(t, s.Enqueue(t.Context(), "jobs", "", nil))
+	check(t, s.enqueue(t.Context(), "jobs", "", nil))
 	f.await(t, 1)
 	s.Close()
 
@@ -204,7 +204,7 @@ func TestThreeHostsFinishEveryMessageDespiteADeathAndAServerRestart(t *testing.T
 		return ledger.Run{}
 	})
 	for i := range messages {
-		check(t, doomed.Enqueue(t.Context(), "jobs", strconv.Itoa(i), nil))
+		check(t, doomed.enqueue(t.Context(), "jobs", strconv.Itoa(i), nil))
 	}
 	eventually(t, "one host is stuck in a run", func() bool { return taken.Load() == 20 })
 	a, _ := host(t, cfg, succeed)
@@ -226,7 +226,7 @@ func TestQueueMakesADeletedStreamAgain(t *testing.T) {
 	n.awaitPulls(t, 1)
 	check(t, n.client(t).DeleteStream(t.Context(), "harness_jobs"))
 	n.awaitPulls(t, 1)
-	check(t, s.Enqueue(t.Context(), "jobs", "m", nil))
+	check(t, s.enqueue(t.Context(), "jobs", "m", nil))
 	equal(t, f.await(t, 1)[0].ID, "m")
 }
 
@@ -245,7 +245,7 @@ func TestQueueCredentialsAndTLSComeFromItsEnvFile(t *testing.T) {
 	contains(t, s.List()[0].Error, "env_file")
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
-	equal(t, problem.From(s.Enqueue(ctx, "jobs", "", nil)).Code, CodeQueueUnavailable)
+	equal(t, problem.From(s.enqueue(ctx, "jobs", "", nil)).Code, CodeQueueUnavailable)
 	s.Apply(with("hunter22"))
 	awaitState(t, s, StateConnected)
 
@@ -269,4 +269,9 @@ func TestAWebhookFeedsAQueueWithItsFields(t *testing.T) {
 	e := worker.await(t, 1)[0]
 	equal(t, e.Typed, pullRequestFields())
 	equal(t, []string{e.Source, e.ID, e.DeliveryID()}, []string{"queue.jobs", "webhook.ci:a", ""})
+}
+
+func (s *Sources) enqueue(ctx context.Context, name, id string, body []byte) error {
+	_, err := s.Enqueue(ctx, name, id, body)
+	return err
 }
