@@ -237,6 +237,7 @@ const (
 // Trouble is what has gone wrong with writing since the ledger was opened.
 type Trouble struct {
 	Refused    int       `json:"refused,omitempty"`    // budgeted starts turned down meanwhile
+	Failures   int       `json:"failures,omitempty"`   // writes and syncs that failed
 	Unrecorded int       `json:"unrecorded,omitempty"` // lines not yet on disk
 	LastError  string    `json:"last_error,omitempty"`
 	LastAt     time.Time `json:"last_at,omitzero"`

@@ -229,6 +229,7 @@ func (l *Ledger) closeFile() {
 }
 
 func (l *Ledger) fail(err error) error {
+	l.trouble.Failures++
 	l.trouble.LastError, l.trouble.LastAt = err.Error(), l.now().Truncate(time.Second)
 	return err
 }

@@ -41,7 +41,7 @@ func (d *daemon) buildMetrics() {
 			}
 			figures.RunsInFlight, figures.CostTodayUSD = d.fleet.Load()
 			if trouble := d.ledger.Trouble(); trouble != nil {
-				figures.LedgerAppendErrors = int64(trouble.Unrecorded)
+				figures.LedgerAppendErrors = int64(trouble.Failures)
 			}
 			return figures
 		},

@@ -86,7 +86,8 @@ func paginate(reply api.LogsReply, in logsArguments) logPage {
 	if in.Format != formatRaw {
 		page.note("there is no agent activity to summarise, so this is the log")
 	}
-	page.excerpt(reply.Text, in.Offset, limit)
+	// The text names its files, which are compressed at some point after the run. That must not move the offsets.
+	page.excerpt(strings.ReplaceAll(reply.Text, ".zst <==\n", " <==\n"), in.Offset, limit)
 	return page
 }
 

@@ -234,6 +234,7 @@ func (m *Metrics) addDaemon(t tally) {
 
 func addObserver(t tally, stats agent.Stats) {
 	t.add(observerDelivered, float64(stats.Events))
+	t.add(observerUnowned, 0)
 	t.add(observerErrors, float64(stats.Errors))
 	t.add(observerSessions, float64(stats.Trackers))
 	t.add(observerContested, float64(stats.Contested))

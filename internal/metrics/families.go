@@ -73,6 +73,7 @@ var (
 	observerDropped   = &family{name: "observer_events_dropped_total", labels: "subscriber", help: "Agent events that a slow subscriber lost."}
 	observerDelivered = &family{name: "observer_events_delivered_total", help: "Agent events read."}
 	observerAmbiguous = &family{name: "observer_items_ambiguous_total", help: "Agent events that several harnesses might own."}
+	observerUnowned   = &family{name: "observer_items_unattributed_total", help: "Agent events read that no harness owns: none, as a session is read only for a run."}
 	observerParse     = &family{name: "observer_parse_errors_total", labels: "adapter", help: "Agent records that could not be parsed."}
 	observerContested = &family{name: "observer_sessions_contested", help: "Agent sessions that several harnesses might own."}
 	observerLastScan  = &family{name: "observer_last_scan_timestamp", help: "Last read of an agent session, in Unix seconds."}

@@ -137,7 +137,7 @@ func TestExpositionAndAlertsAreSound(t *testing.T) {
 		}
 	}
 	t.Run("promtool", func(t *testing.T) {
-		if _, err := exec.LookPath("promtool"); err != nil {
+		if _, err := exec.LookPath("promtool"); err != nil && os.Getenv("CI") != "true" {
 			t.Skip("promtool is not installed")
 		}
 		for _, args := range [][]string{{"check", "metrics"}, {"check", "rules", alerts}} {
