@@ -31,11 +31,12 @@ test:
 	@.ci/setup
 	go test ./...
 
-# The soak test at length, under the race detector. `make test` runs a short round.
+# The soak tests at length, under the race detector. `make test` runs a short round.
 KILLS ?= 200
 SEED  ?= 1
+EVENTS ?= 1000
 soak:
-	CGO_ENABLED=1 HARNESS_TEST_KILLS=$(KILLS) HARNESS_TEST_SEED=$(SEED) go test -race -count=1 -v -timeout 30m -run TestSoak ./cmd/harness
+	CGO_ENABLED=1 HARNESS_TEST_KILLS=$(KILLS) HARNESS_TEST_SEED=$(SEED) HARNESS_TEST_EVENTS=$(EVENTS) go test -race -count=1 -v -timeout 30m -run TestSoak ./cmd/harness
 
 # The real agent CLIs against a mock model, with no network. Needs root and npm.
 test-agents:

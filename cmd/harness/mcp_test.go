@@ -27,6 +27,11 @@ args = ["-c", "echo ready; while read line; do echo got $line; done"]
 harness = "command"
 argv = ["sh", "-c", "echo worked; exit 3"]
 schedule = "@yearly"
+
+[harness.agent]
+harness = "claude-code"
+prompt = "@tool=Read:first.txt @until=go @tool=Read:second.txt"
+schedule = "@yearly"
 `
 
 // mcpInstance starts a daemon, and returns how to run harness against it.
@@ -38,6 +43,7 @@ func mcpInstance(t *testing.T) func(args ...string) *exec.Cmd {
 	}
 	harness := func(args ...string) *exec.Cmd {
 		cmd := exec.Command("harness", args...)
+		cmd.Dir = home
 		cmd.Env = append(os.Environ(), "HOME="+home, "XDG_STATE_HOME="+home, "HARNESS_CONFIG="+file, "HARNESS_SOCKET=")
 		if !systemdtest.Real() {
 			cmd.Env = append(cmd.Env, "HARNESS_MANAGER=embedded")
@@ -103,6 +109,36 @@ func (s mcpSession) want(tool, arguments, path, text string) gjson.Result {
 	return value
 }
 
+func TestMCPLogsComeInPages(t *testing.T) {
+	t.Parallel()
+	harness := mcpInstance(t)
+	s := connectMCP(t, harness("mcp", "--allow-control"))
+	s.want("trigger", `{"name":"agent"}`, "decision", "started")
+	var early gjson.Result
+	systemdtest.Eventually(t, "the first call is logged", func() bool {
+		early = s.want("logs", `{"name":"agent"}`, "name", "agent")
+		return strings.Contains(early.Get("entries").Raw, "first.txt")
+	})
+	if err := os.WriteFile(filepath.Join(harness().Dir, "go"), nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s.want("wait", `{"name":"agent","for":"stopped"}`, "name", "agent")
+	later := s.want("logs", `{"name":"agent","cursor":`+early.Get("next_cursor").Raw+`}`, "entries", "second.txt")
+	rest := s.want("logs", `{"name":"agent","cursor":`+later.Get("next_cursor").Raw+`}`, "format", "summary")
+	if strings.Contains(later.Get(`entries.#.target`).Raw, "first.txt") || rest.Get("entries").Exists() {
+		t.Errorf("entries came twice: %s\n%s", later, rest)
+	}
+
+	whole, paged := s.want("logs", `{"name":"agent","run":1,"format":"raw"}`, "text", "second.txt").Get("text").Str, ""
+	for offset, more := "0", true; more; {
+		page := s.want("logs", `{"name":"agent","run":1,"format":"raw","max_bytes":100,"offset":`+offset+`}`, "format", "raw")
+		paged, offset, more = paged+page.Get("text").Str, page.Get("next_offset").Raw, page.Get("truncated").Bool()
+	}
+	if paged != whole {
+		t.Errorf("the pages hold %q of %q", paged, whole)
+	}
+}
+
 func TestMCPTools(t *testing.T) {
 	t.Parallel()
 	harness := mcpInstance(t)
@@ -120,7 +156,7 @@ func TestMCPTools(t *testing.T) {
 	watcher.want("describe", `{"name":"echo"}`, "state", "stopped")
 
 	s := connectMCP(t, harness("mcp", "--allow-control"))
-	s.want("daemon_info", `{}`, "harnesses", "2")
+	s.want("daemon_info", `{}`, "harnesses", "3")
 	s.want("start", `{"name":"echo"}`, "state", "running")
 	s.want("list", `{}`, "harnesses.0.state", "running")
 	s.want("wait", `{"name":"echo","text":"ready"}`, "name", "echo")

@@ -58,7 +58,7 @@ func params(t *testing.T, pattern string) testscript.Params {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"await": await, "grab": grab, "gone": gone, "need": need, "freeport": freePort, "expand": expand, "exits": exits,
 			"commit": commit, "answers": answers, "checkout": checkout, "interrupt": interrupt,
-			"sshd": sshd,
+			"sshd": sshd, "deliver": deliver, "nats": natsCommand, "board": board, "collector": collector,
 		},
 	}
 }

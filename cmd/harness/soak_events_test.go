@@ -1,0 +1,224 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"harness/internal/api"
+	"harness/internal/paths"
+	"harness/ledger"
+	"harness/systemd/systemdtest"
+)
+
+const deliveriesConfig = `
+[server]
+webhook_listen = "127.0.0.1:0"
+
+[webhook.ci]
+verify = "github"
+secret = "${HOOK}"
+env_file = "hook.env"
+rate_limit = "0"
+
+[harness.queued]
+harness = "command"
+argv = ["sh", "-c", "echo $1 >>queued.seen", "-", "{{event.id}}"]
+triggers = ["webhook.ci"]
+queue_size = 10000
+
+[harness.skipping]
+harness = "command"
+argv = ["sleep", "0.1"]
+triggers = ["webhook.ci"]
+on_overlap = "skip"
+`
+
+const sharingConfig = `
+[queue.jobs]
+url = %q
+ack_wait = "4s"
+backoff = "0s"
+
+[harness.worker]
+harness = "command"
+argv = ["sh", "-c", "echo $1 >>\"$2\"", "-", "{{event.id}}", %q]
+triggers = ["queue.jobs"]
+`
+
+// soakEvents is how many events or messages to send. `make soak` sends 1,000.
+func soakEvents() int {
+	events, _ := strconv.Atoi(cmp.Or(os.Getenv("HARNESS_TEST_EVENTS"), "150"))
+	return events
+}
+
+// newHost is an instance with this config, and no daemon yet.
+func newHost(t *testing.T, config string) *soak {
+	home := t.TempDir()
+	s := &soak{T: t, layout: paths.New(home, filepath.Join(home, "harness"), os.Getenv("XDG_RUNTIME_DIR"))}
+	s.env = append(os.Environ(), "HOME="+home, "XDG_STATE_HOME="+home, "HARNESS_CONFIG="+s.path("harness.toml"))
+	s.client = api.NewClient(s.layout.Socket)
+	s.write("harness.toml", config)
+	s.write("hook.env", "HOOK="+hookSecret)
+	t.Cleanup(func() {
+		_, _ = s.run("harness", "daemon", "stop") // the test may have left none running
+		systemdtest.RemoveUnits(t, s.layout.Prefix)
+	})
+	return s
+}
+
+func (s *soak) records(name string) []ledger.Run {
+	book, err := ledger.OpenReadOnly(s.layout.Ledger())
+	if err != nil {
+		s.Fatal(err)
+	}
+	defer book.Close()
+	runs, err := book.Query(ledger.Query{Harnesses: []string{name}})
+	if err != nil {
+		s.Fatal(err)
+	}
+	return runs
+}
+
+// awaitCount waits for as long as count keeps rising.
+func awaitCount(t *testing.T, what string, want int, count func() int) {
+	t.Helper()
+	for last := count(); last < want; last = count() {
+		systemdtest.Eventually(t, fmt.Sprintf("%s are past %d of %d", what, last, want), func() bool { return count() > last })
+	}
+}
+
+// The daemon is killed with deliveries in flight, and the senders retry those that get no answer.
+func TestSoakDeliveries(t *testing.T) {
+	systemdtest.RequirePrivate(t)
+	const senders, killEvery = 4, 30
+	s, total := newHost(t, deliveriesConfig), soakEvents()
+	s.mustRun("harness", "daemon", "--detach")
+	url := "http://" + s.daemon().WebhookAddr + "/hooks/ci"
+	for i := range total {
+		s.delivered = append(s.delivered, fmt.Sprint("event-", i))
+	}
+
+	var unanswered, duplicates atomic.Int64
+	var sending sync.WaitGroup
+	ids := make(chan string)
+	for range senders {
+		sending.Go(func() {
+			for id := range ids {
+				status, reply, err := postSigned(url, id, "{}")
+				tries := 1
+				for ; err != nil && tries < 10 && !strings.Contains(err.Error(), "refused"); tries++ {
+					unanswered.Add(1)
+					status, reply, err = postSigned(url, id, "{}")
+				}
+				if tries > 1 && strings.Contains(reply, `"duplicate"`) {
+					duplicates.Add(1)
+				} else if status != http.StatusAccepted || !strings.Contains(reply, `"fired"`) {
+					t.Errorf("%s, try %d: %d %s %v", id, tries, status, reply, err)
+				}
+			}
+		})
+	}
+	seed, _ := strconv.ParseUint(cmp.Or(os.Getenv("HARNESS_TEST_SEED"), "1"), 10, 64)
+	random, kills := rand.New(rand.NewPCG(seed, 0)), 0
+	for pid, i := s.daemon().PID, 0; i < total; i++ {
+		if ids <- s.delivered[i]; random.IntN(killEvery) == 0 {
+			if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
+				t.Error(err)
+			}
+			pid, kills = s.daemon().PID, kills+1
+		}
+	}
+	close(ids)
+	sending.Wait()
+
+	awaitCount(t, "the runs", total, func() int { return len(s.seen("queued.seen")) })
+	s.await("queued", api.Stopped)
+	s.await("skipping", api.Stopped)
+	s.checkDelivered(s.records("queued"), s.records("skipping"))
+	if t.Logf("%d deliveries, %d kills, %d unanswered, %d of them stored", total, kills, unanswered.Load(), duplicates.Load()); unanswered.Load() == 0 {
+		t.Error("no kill met a delivery")
+	}
+}
+
+// Of three daemons on one queue, one dies for good and one crashes and comes back, and the server restarts.
+func TestSoakQueue(t *testing.T) {
+	systemdtest.RequirePrivate(t)
+	server, total := newNATS(t.TempDir(), ""), soakEvents()
+	if err := server.start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(server.stop)
+	notes := &soak{T: t, layout: paths.Layout{Home: t.TempDir()}}
+	config := fmt.Sprintf(sharingConfig, server.ClientURL(), notes.path("ran"))
+	doomed, crashing, steady := newHost(t, config), newHost(t, config), newHost(t, config)
+	foreground := exec.CommandContext(t.Context(), "harness", "daemon") // nothing starts this one again
+	foreground.Env = doomed.env
+	if err := foreground.Start(); err != nil {
+		t.Fatal(err)
+	}
+	crashing.mustRun("harness", "daemon", "--detach")
+	steady.mustRun("harness", "daemon", "--detach")
+	hosts := []*soak{doomed, crashing, steady}
+	for _, host := range hosts {
+		ask(host, api.Drain, api.DrainRequest{})
+	}
+	for i := range total {
+		ask(hosts[i%len(hosts)], api.Enqueue, api.EnqueueRequest{Name: "jobs", ID: fmt.Sprint("message-", i), Text: "work"})
+	}
+	for _, host := range hosts {
+		ask(host, api.Undrain, api.DrainRequest{})
+	}
+
+	ran := func() int { return len(notes.seen("ran")) }
+	awaitCount(t, "the runs", total/4, ran)
+	if err := foreground.Process.Kill(); err != nil || foreground.Wait() == nil {
+		t.Fatal("the daemon was not killed", err)
+	}
+	awaitCount(t, "the runs", total*2/5, ran)
+	server.stop()
+	if err := server.start(); err != nil {
+		t.Fatal(err)
+	}
+	awaitCount(t, "the runs", total*3/5, ran)
+	if err := syscall.Kill(crashing.daemon().PID, syscall.SIGKILL); err != nil {
+		t.Fatal(err)
+	}
+	awaitCount(t, "the runs", total, ran)
+	systemdtest.Eventually(t, "the queue is empty", func() bool {
+		info, err := server.Jsz(nil)
+		return err == nil && info.Messages == 0
+	})
+
+	succeeded, shares := map[string]bool{}, make([]int, len(hosts))
+	for i, host := range hosts {
+		for _, run := range host.records("worker") {
+			if run.Outcome == ledger.Success {
+				succeeded[run.EventID], shares[i] = true, shares[i]+1
+			}
+		}
+		if shares[i] == 0 {
+			t.Errorf("host %d ran nothing", i)
+		}
+	}
+	repeats := 0
+	for id, times := range notes.seen("ran") {
+		if repeats += times - 1; !succeeded[id] {
+			t.Errorf("%s has no successful run", id)
+		}
+	}
+	// Each kill can catch a message running and one being acknowledged, and the restart one on each host.
+	if t.Logf("%d messages, shared as %v, %d run twice", total, shares, repeats); repeats > 6 {
+		t.Error("too many ran twice")
+	}
+}
