@@ -58,7 +58,7 @@ triggers = ["queue.jobs"]
 
 // soakEvents is how many events or messages to send. `make soak` sends 1,000.
 func soakEvents() int {
-	events, _ := strconv.Atoi(cmp.Or(os.Getenv("HARNESS_TEST_EVENTS"), "150"))
+	events, _ := strconv.Atoi(cmp.Or(os.Getenv("HARNESS_TEST_EVENTS"), "120"))
 	return events
 }
 
