@@ -64,7 +64,7 @@ type printer struct {
 func (b *bench) printer() *printer { return &printer{orders: b.fifo(), done: b.fifo()} }
 
 func (p *printer) script(sample string) string {
-	return fmt.Sprintf(`stty -echo; while read mark; do cat %s; printf '\033[m\r\n%%s\r\n' $mark; echo >%s; done <%s`, sample, p.done.path, p.orders.path)
+	return fmt.Sprintf(`stty -echo; echo ready; while read mark; do cat %s; printf '\033[m\r\n%%s\r\n' $mark; echo >%s; done <%s`, sample, p.done.path, p.orders.path)
 }
 
 // print returns the mark, which the guest has written and its terminal may have yet to show.
