@@ -20,6 +20,10 @@ type Query struct {
 	Triggers  []Trigger
 	Limit     int
 	BeforeSeq int64 // the Seq of the last run of the previous page
+
+	// Skim, if not nil, can turn a run down before its line is parsed, which is most of a scan's cost.
+	// It is asked only where each of the run's strings stands in the line as it is, in ASCII.
+	Skim func(harness string, id int64, line []byte) (wanted bool)
 }
 
 // filter is a Query made ready to test against entries.

@@ -117,6 +117,9 @@ func (v *view) walk(f filter, yield func(Run) bool) error {
 			if waiting = waiting[:len(waiting)-1]; !c.wanted {
 				continue
 			}
+			if f.Skim != nil && !v.skim(c, f.Skim) {
+				continue
+			}
 			var run Run
 			if run, failure = v.read(c); failure != nil || f.wantsRun(&run) && !yield(run) {
 				waiting = nil
@@ -153,6 +156,23 @@ func (v *view) walk(f filter, yield func(Run) bool) error {
 	return cmp.Or(err, failure)
 }
 
+func (v *view) text(p place) ([]byte, error) {
+	return v.lines.read(int64(p.day), func() string { return p.day.path(v.entries.dir) }, p.offset, int64(p.length))
+}
+
+// skim lets through whatever it cannot judge, errors included: read meets them again.
+func (v *view) skim(c *candidate, wants func(harness string, id int64, line []byte) bool) bool {
+	if len(c.lines) != 1 || !c.complete {
+		return true
+	}
+	text, err := v.text(c.lines[0])
+	if err != nil {
+		return true
+	}
+	harness, ok := literalHarness(text)
+	return !ok || wants(harness, c.id, text)
+}
+
 // read merges a run's lines.
 func (v *view) read(c *candidate) (Run, error) {
 	if c.unwritten != nil {
@@ -160,7 +180,7 @@ func (v *view) read(c *candidate) (Run, error) {
 	}
 	var ln line
 	for _, p := range slices.Backward(c.lines) {
-		text, err := v.lines.read(int64(p.day), func() string { return p.day.path(v.entries.dir) }, p.offset, int64(p.length))
+		text, err := v.text(p)
 		if err != nil {
 			return Run{}, err
 		}

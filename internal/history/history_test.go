@@ -183,6 +183,16 @@ func TestSearchLooksInRecordsAndFilesButNotInSecrets(t *testing.T) {
 	}
 }
 
+func TestSearchFindsRunsThatHaveOnlyTheirRecord(t *testing.T) {
+	w := newWorld(t)
+	for _, detail := range []string{"Disk FULL", `said "no"`, "ÉCHEC", "nothing"} {
+		must(w.ledger.Decide(ledger.Run{Harness: "Job", Outcome: ledger.Failed, Detail: detail}))
+	}
+	for text, want := range map[string][]int64{"k full": {1}, `"NO"`: {2}, "échec": {3}, "job:4": {4}, "outcome": nil} {
+		equal(t, text, w.ids(api.RunsRequest{Search: text}), want)
+	}
+}
+
 func TestStats(t *testing.T) {
 	w := newWorld(t)
 	start := time.Now().Add(-time.Minute)

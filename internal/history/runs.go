@@ -30,6 +30,9 @@ func (h *History) Runs(ctx context.Context, in api.RunsRequest) (api.RunsPage, e
 		return page, err
 	}
 	search := h.newSearch(in.Search)
+	if in.Search != "" {
+		query.Skim = search.skim
+	}
 	var failed error
 	err = h.ledger.Scan(query, func(run ledger.Run) bool {
 		var found bool

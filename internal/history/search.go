@@ -1,6 +1,7 @@
 package history
 
 import (
+	"bytes"
 	"regexp"
 	"slices"
 	"strconv"
@@ -35,19 +36,31 @@ func (s search) in(texts ...string) bool {
 	})
 }
 
+func runName(harness string, id int64) string { return harness + ":" + strconv.FormatInt(id, 10) }
+
+// skim turns down only what matches would.
+func (s search) skim(harness string, id int64, line []byte) bool {
+	if strings.Contains(strings.ToLower(runName(harness, id)), s.lower) || bytes.Contains(bytes.ToLower(line), []byte(s.lower)) {
+		return true
+	}
+	kept, err := s.hasFiles(harness, id)
+	return kept || err != nil
+}
+
+func (s search) hasFiles(harness string, id int64) (kept bool, err error) {
+	if s.files[harness] == nil {
+		s.files[harness], err = s.runFiles(harness)
+	}
+	return len(s.files[harness][id]) > 0, err
+}
+
 func (s search) matches(run ledger.Run) (found bool, err error) {
-	if s.lower == "" || s.in(run.Harness+":"+strconv.FormatInt(run.ID, 10),
-		run.Source, run.EventID, run.TodoID, run.Reason, run.Detail, run.MainModel()) ||
+	if s.lower == "" || s.in(runName(run.Harness, run.ID), run.Source, run.EventID, run.TodoID, run.Reason, run.Detail, run.MainModel()) ||
 		slices.ContainsFunc(run.Sessions, func(session ledger.Session) bool { return s.in(session.ID, session.TraceID) }) {
 		return true, nil
 	}
-	if s.files[run.Harness] == nil {
-		if s.files[run.Harness], err = s.runFiles(run.Harness); err != nil {
-			return false, err
-		}
-	}
-	if len(s.files[run.Harness][run.ID]) == 0 {
-		return false, nil
+	if kept, err := s.hasFiles(run.Harness, run.ID); !kept || err != nil {
+		return false, err
 	}
 	events, err := agent.ReadActivity(s.path(run, paths.RunActivity))
 	if err != nil || slices.ContainsFunc(events, func(e agent.Event) bool { return s.in(e.Text, e.Summary, e.Target, e.Excerpt) }) {
