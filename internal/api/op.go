@@ -41,7 +41,7 @@ func (o Op[In, Out]) Call(ctx context.Context, c *Client, in In) (Out, error) {
 	if err != nil {
 		return out, c.lost(ctx, err)
 	}
-	if err := json.Unmarshal(reply, &out); err != nil {
+	if err := decodeReply(reply, &out); err != nil {
 		return out, fmt.Errorf("read the reply to %s: %w", o.Name, err)
 	}
 	return out, nil

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"harness/internal/api"
 )
 
@@ -24,11 +26,11 @@ func writeJSON[T any](w io.Writer, value T, indent string) error {
 	}
 	data := escapeC1(stamp(encoded.Bytes()))
 	if indent != "" {
-		var indented bytes.Buffer
-		if err := json.Indent(&indented, data, "", indent); err != nil {
+		indented := jsontext.Value(data)
+		if err := indented.Indent(jsontext.WithIndent(indent)); err != nil {
 			return err
 		}
-		data = indented.Bytes()
+		data = append(indented, '\n')
 	}
 	_, err := w.Write(data)
 	return err
