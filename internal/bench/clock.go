@@ -14,7 +14,9 @@ import (
 // samples are timings of one thing.
 type samples []time.Duration
 
-func (s samples) percentile(p int) time.Duration { return slices.Sorted(slices.Values(s))[len(s)*p/100] }
+func (s samples) percentile(p int) time.Duration {
+	return slices.Sorted(slices.Values(s))[len(s)*p/100]
+}
 
 func (s samples) median() figure { return millis(s.percentile(50)) }
 

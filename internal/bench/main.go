@@ -32,6 +32,9 @@ var areas = []area{
 	{"trigger", measureTrigger},
 	{"agents", measureAgents},
 	{"webhooks", measureWebhooks},
+	{"dashboard", measureDashboard},
+	{"packages", measurePackages},
+	{"readers", measureReaders},
 	{"queue", measureQueue},
 	{"sweep", measureSweep},
 }

@@ -57,7 +57,7 @@ func measureSweep(b *bench) {
 			cells = append(cells, number(millis(c.taken).value))
 		}
 		note := ""
-		if excess := excessGrowth(costs[name]); excess > 1 {
+		if excessGrowth(costs[name]) > 1 {
 			note = "**yes**"
 			outgrowing++
 		}
@@ -99,5 +99,6 @@ func readVerbs() []string {
 		"list", "list --wide", "ps", "describe guest", "capture guest", "wait guest --for running",
 		"logs guest", "logs guest --grep ^00000100", "jobs", "runs", "runs job-0", "runs --since 90d --outcome timed_out", "stats",
 		"triggers", "profiles", "check", "plan", "daemon status", "doctor", "metrics",
+		"show helper:1", "replay helper:1", "auth list", "stable list", "agent list", "agent search", "agent info team/tidy-0",
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -12,21 +13,27 @@ import (
 type site struct {
 	*instance
 	hooks, metrics string // addresses
+	caller         runAPI
 }
 
 func (b *bench) site(size scale) *site {
 	s := &site{hooks: freeAddress(), metrics: freeAddress()}
+	apiAddress := freeAddress()
 	jobs, records := size.harnesses/10, 300
 	if size.large {
 		records = 100_000
 	}
-	const named = 4
+	const named = 5
 	s.instance = b.instance(fmt.Sprintf("[server]\nwebhook_listen = %q\nmetrics_listen = %q\n", s.hooks, s.metrics) +
+		apiListener(apiAddress) + helper + resident("reader", "exec cat") +
 		b.webhook("held") + job("held", "webhook.held", "exec sleep 3600") + "queue_size = 1000\n" +
-		resident("guest", b.filler(size.large)) + resident("spare", "exec cat") + "[harness.agent]\nharness = 'claude-code'\n" +
+		resident("guest", b.filler(size.large)) + resident("spare", "exec cat") +
 		yearlyJobs(jobs) + sleepers(size.harnesses-jobs-named))
 	s.fillLedger(records, jobs)
+	s.run("stable", "add", "team", b.stable(10))
 	s.start()
+	s.caller = s.runAPI(apiAddress)
+	s.run("prompt", "--harness", "helper", "hello")
 	s.run("start", "--all")
 	s.run("wait", "guest", "--text", filledMark)
 	b.settle(s.daemon)
@@ -39,7 +46,7 @@ func (s *site) tools() (calls []call) {
 	arguments := map[string]string{
 		"harness_describe": guest, "harness_logs": guest, "harness_capture": guest,
 		"harness_start": spare, "harness_stop": spare, "harness_restart": spare,
-		"harness_trigger": `{"name":"job-0","wait":true}`, "harness_send": `{"name":"guest","text":"a"}`, "harness_wait": `{"name":"guest","for":"running"}`,
+		"harness_trigger": `{"name":"job-0","wait":true}`, "harness_send": `{"name":"reader","text":"a"}`, "harness_wait": `{"name":"guest","for":"running"}`,
 	}
 	client := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil)
 	session := must(client.Connect(s.ctx, &mcp.CommandTransport{Command: s.command("mcp", "--allow-control")}, nil))
@@ -66,5 +73,25 @@ func (s *site) routes() []call {
 		return call{"`GET " + path + "`", func() int { return len(web.fetch(http.MethodGet, "http://"+address+path, http.Header{}, "")) }}
 	}
 	deliver := web.deliverer(s.hooks, "held", 1000)
-	return []call{get(s.metrics, "/metrics"), get(s.hooks, "/healthz"), {"`POST /hooks/NAME`", func() int { return len(deliver()) }}}
+	calls := []call{get(s.metrics, "/metrics"), get(s.hooks, "/healthz"), {"`POST /hooks/NAME`", func() int { return len(deliver()) }}}
+
+	id := s.caller.follow(s.caller.begin("/v1/runs", "hello"))
+	for _, route := range []string{
+		"GET /v1/openapi.json", "GET /v1/profiles", "GET /v1/runs", "GET /v1/runs/ID", "GET /v1/runs/ID/events", "POST /v1/runs/ID/cancel", "POST /v1/runs/replay",
+	} {
+		method, path, _ := strings.Cut(strings.Replace(route, "ID", id, 1), " ")
+		body := ""
+		if path == "/v1/runs/replay" {
+			body = fmt.Sprintf(`{"mode":"simulate","rollout_path":%q}`, id)
+		}
+		calls = append(calls, call{"`" + route + "`", func() int { return len(s.caller.call(method, path, body)) }})
+	}
+	newest := id
+	for _, route := range []string{"/v1/runs", "/v1/runs/ID/continue", "/v1/runs/ID/replay"} {
+		calls = append(calls, call{"`POST " + route + "`, to the run's end", func() int {
+			newest = s.caller.follow(s.caller.begin(strings.Replace(route, "ID", newest, 1), "hello"))
+			return len(newest)
+		}})
+	}
+	return calls
 }

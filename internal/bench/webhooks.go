@@ -6,10 +6,8 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
-	"io"
 	"net/http"
 	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"time"
 )
@@ -23,32 +21,6 @@ const (
 func (b *bench) webhook(name string) string {
 	secrets := writeFile(filepath.Join(b.dir, "hooks.env"), "SECRET="+hookSecret+"\n")
 	return fmt.Sprintf("[webhook.%s]\nverify = 'github'\nsecret = '${SECRET}'\nenv_file = %q\nrate_limit = '0'\n", name, secrets)
-}
-
-// webClient keeps its connections open.
-type webClient struct {
-	*bench
-	client *http.Client
-}
-
-func (b *bench) webClient() webClient {
-	transport := &http.Transport{MaxIdleConnsPerHost: senders}
-	b.cleanup(transport.CloseIdleConnections)
-	return webClient{b, &http.Client{Transport: transport}}
-}
-
-// fetch returns the body of a reply that must be a success.
-func (w webClient) fetch(method, url string, header http.Header, body string) []byte {
-	request := must(http.NewRequestWithContext(w.ctx, method, url, strings.NewReader(body)))
-	request.Header = header
-	response, err := w.client.Do(request)
-	check(err)
-	defer response.Body.Close()
-	reply := must(io.ReadAll(response.Body))
-	if response.StatusCode >= http.StatusMultipleChoices {
-		check(fmt.Errorf("%s %s: %s: %s", method, url, response.Status, reply))
-	}
-	return reply
 }
 
 // deliverer sends a pull request's event of about this size, under a new id each time.
