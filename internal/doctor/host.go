@@ -69,6 +69,8 @@ func (p *patient) checkControllers(ctx context.Context, f *findings) {
 	}
 	if p.config != nil {
 		enforce("[daemon.limits]", p.config.Daemon.Limits)
+	}
+	if p.config != nil && p.daemon == nil { // a daemon has its own row for them
 		for _, h := range p.config.Harnesses {
 			enforce(h.Name, h.Limits)
 		}

@@ -35,9 +35,20 @@ func equal[T comparable](t *testing.T, what string, got, want T) {
 	}
 }
 
+// alive reports whether a process can run code of its own again. One that has been killed cannot,
+// though on a busy machine it leaves its cgroup well before it shows as a zombie.
 func alive(pid string) bool {
-	status, err := os.ReadFile("/proc/" + pid + "/status")
-	return err == nil && !strings.Contains(string(status), "State:\tZ")
+	stat, err := os.ReadFile("/proc/" + pid + "/stat")
+	if err != nil {
+		return false
+	}
+	const flags, pending, exiting = 6, 28, 0x4 // two fields, counted after the command's name, and PF_EXITING
+	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+	has := func(field int, bit uint64) bool {
+		bits, _ := strconv.ParseUint(fields[field], 10, 64)
+		return bits&bit != 0
+	}
+	return !has(flags, exiting) && !has(pending, 1<<(syscall.SIGKILL-1))
 }
 
 func TestLifecycle(t *testing.T) {
@@ -143,6 +154,7 @@ func TestNoProcessSurvives(t *testing.T) {
 		s := d.Units.Service(h)
 		d.Up(s)
 		orphan := d.NextLaunch().Shell(stubborn).Line()
+		equal(t, "alive before stop", alive(orphan), true)
 		asked := time.Now()
 		d.Must(d.Stop(t.Context(), s.Name))
 		equal(t, "alive after stop", alive(orphan), false)
