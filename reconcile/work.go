@@ -281,8 +281,11 @@ func (f *Fleet) setLimits(m *member) {
 
 func (f *Fleet) removeUnit(s *slot) error {
 	m := s.member
-	main, timer := s == &m.Main, m.timerSet != ""
+	main, timer, closing := s == &m.Main, m.timerSet != "", f.closing
 	err := f.ask(0, func(ctx context.Context) error {
+		if closing && f.Manager.ShuttingDown(ctx) {
+			return os.RemoveAll(f.Layout.UnitDir(s.id)) // it stops a timer only after the daemon, so waiting would deadlock
+		}
 		if main && timer {
 			if err := f.Manager.Remove(ctx, f.Units.TimerName(m.name)); err != nil {
 				return err
