@@ -83,7 +83,7 @@ func (s *Sandbox) mounts() mounts {
 		switch writable := i < len(s.Write); {
 		case slices.Contains(hidden, path): // hiding wins
 		case slices.Contains(private, path): // the host's holds sockets, such as tmux's, that start programs
-		case writable && withinAny(path, replaced):
+		case writable && (withinAny(path, replaced) || s.pins(path)):
 			m.bound = append(m.bound, bind)
 		case writable:
 			m.writable = append(m.writable, "-"+path)
@@ -98,6 +98,13 @@ func (s *Sandbox) mounts() mounts {
 		m.readOnly = append(m.readOnly, "-"+b.Source) // the file itself may lie in a writable directory
 	}
 	return m
+}
+
+// pins reports whether a writable directory lies in another and holds a read-only path. systemd would drop it from
+// ReadWritePaths= as redundant, but only as a mount point can it not be renamed, with that path in it.
+func (s *Sandbox) pins(dir string) bool {
+	return slices.ContainsFunc(s.Write, func(outer string) bool { return outer != dir && Within(dir, outer) }) &&
+		slices.ContainsFunc(s.Read, func(inner string) bool { return Within(inner, dir) })
 }
 
 func (s *Sandbox) settings() settings {
