@@ -183,6 +183,11 @@ func (m *Model) serve(w http.ResponseWriter, r *http.Request) {
 		case <-r.Context().Done():
 		}
 	}
+	if answer := structuredAnswer(parsed); answer != "" && tool == "" {
+		if text = answer; request.Tool == "Bash" {
+			tool, command = answerTool, answer
+		}
+	}
 	w.Header().Set("Content-Type", "text/event-stream")
 	api.reply(w, served, text, tool, command)
 }
@@ -208,7 +213,7 @@ func anthropicDialect() dialect {
 			if tool != "" {
 				stop = "tool_use"
 				send(w, "content_block_start", `,"index":1,"content_block":{"type":"tool_use","id":"toolu_%s","name":%q,"input":{}}`, rand.Text(), tool)
-				send(w, "content_block_delta", `,"index":1,"delta":{"type":"input_json_delta","partial_json":%s}`, encode(shellInput(command)))
+				send(w, "content_block_delta", `,"index":1,"delta":{"type":"input_json_delta","partial_json":%s}`, encode(toolInput(tool, command)))
 				send(w, "content_block_stop", `,"index":1`)
 			}
 			send(w, "message_delta", `,"delta":{"stop_reason":%q},"usage":{"output_tokens":%d}`, stop, OutputTokens)
