@@ -161,12 +161,12 @@ func (l *lifecycle) runAll(ctx context.Context, a *app) error {
 	err := follow(ctx, a, api.All, api.AllRequest{Verb: l.verb, LifecycleRequest: l.request}, func(p api.Progress) error {
 		if p.Done == nil {
 			order, pending = p.Names, slices.Clone(p.Names)
-			spinner.Set(l.progress(progressBar(len(order), pending)))
+			spinner.Set(l.progress(settledBar(len(order), pending)))
 			return nil
 		}
 		pending = slices.DeleteFunc(pending, func(name string) bool { return name == p.Done.Harness.Name })
 		settled, warnings = append(settled, p.Done.Harness), append(warnings, p.Done.Warnings...)
-		spinner.Set(l.progress(progressBar(len(order), pending)))
+		spinner.Set(l.progress(settledBar(len(order), pending)))
 		if p.Error != nil {
 			refused++
 		}
@@ -191,13 +191,17 @@ func (l *lifecycle) runAll(ctx context.Context, a *app) error {
 	return err
 }
 
-// progressBar shows how many have settled, and names the first few that have not.
-func progressBar(total int, pending []string) string {
+// settledBar shows how many have settled, and names the first few that have not.
+func settledBar(total int, pending []string) string {
+	return progressBar(total-len(pending), total, ui.Join(pending[:min(len(pending), 8)]...))
+}
+
+func progressBar(done, total int, caption string) string {
 	bar := []rune("────────────────────")
-	for i := range (total - len(pending)) * len(bar) / max(total, 1) {
+	for i := range done * len(bar) / max(total, 1) {
 		bar[i] = '█'
 	}
-	return fmt.Sprintf("%s %d/%d  %s", string(bar), total-len(pending), total, ui.Join(pending[:min(len(pending), 8)]...))
+	return fmt.Sprintf("%s %d/%d  %s", string(bar), done, total, caption)
 }
 
 func (a *app) printProgress(p api.Progress) error {

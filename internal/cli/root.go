@@ -52,6 +52,8 @@ func groups(a *app) []group {
 			showCommand(a),
 			replayCommand(a),
 			cancelCommand(a),
+			workflowCommand(a),
+			suiteCommand(a),
 		}},
 		{"Jobs and history", []*cobra.Command{
 			jobsCommand(a),

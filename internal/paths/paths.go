@@ -55,6 +55,9 @@ func (l Layout) ConfigFile() string {
 // StateFile holds intent, the profile, projects, schedule marks, leases and parks.
 func (l Layout) StateFile() string { return filepath.Join(l.State, "state.json") }
 
+// Flows holds the journal of each workflow run.
+func (l Layout) Flows() string { return filepath.Join(l.State, "flows") }
+
 // Ledger is the directory of run records.
 func (l Layout) Ledger() string { return filepath.Join(l.State, "ledger") }
 

@@ -1,0 +1,193 @@
+package workflow
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"harness/internal/api"
+	"harness/internal/durable"
+	"harness/internal/problem"
+	"harness/internal/runner"
+)
+
+// stateVersion is the format of a flow run's journal.
+const stateVersion = 1
+
+const stateSuffix = ".jsonl"
+
+// Settings is all that decides what a flow run does. None of it may change on a resume.
+type Settings struct {
+	Flow  *Flow  `json:"flow"`
+	Hooks []Hook `json:"hooks,omitempty"`
+	Card  *Card  `json:"prices,omitempty"`
+
+	Input        string   `json:"input"`
+	Workspace    string   `json:"workspace"` // absolute, with no link in it
+	Context      []string `json:"context,omitempty"`
+	Instructions string   `json:"instructions,omitempty"`
+	Harness      string   `json:"harness,omitempty"`
+	Kind         string   `json:"kind,omitempty"`
+	Model        string   `json:"model,omitempty"`
+	AutoAccept   bool     `json:"yes,omitempty"`
+	Sandbox      bool     `json:"sandbox,omitempty"`
+	Scope        Scope    `json:"write_scope,omitempty"`
+	SilentScope  bool     `json:"silent_scope,omitempty"`
+
+	MaxTurns        int   `json:"max_turns,omitempty"` // of a step, like the next two
+	MaxOutputTokens int64 `json:"max_output_tokens,omitempty"`
+	StepTimeoutMS   int64 `json:"step_timeout_ms,omitempty"`
+	MaxCostMicros   int64 `json:"max_cost_microunits,omitempty"` // of the flow, like the next
+	MaxDurationMS   int64 `json:"max_duration_ms,omitempty"`
+}
+
+// Agent is what the daemon makes of the settings, which its config can change.
+type Agent struct {
+	Kind  string `json:"kind,omitempty"`
+	Model string `json:"model,omitempty"`
+}
+
+func (a Agent) String() string { return strings.TrimSpace(a.Kind + " " + a.Model) }
+
+// line is the head of a journal, or one fact about the step or hook that At names.
+type line struct {
+	Version  int                        `json:"schema_version,omitempty"`
+	Flags    map[string][]string        `json:"flags,omitempty"`
+	Settings map[string]json.RawMessage `json:"settings,omitempty"`
+	Agent    Agent                      `json:"agent,omitzero"`
+
+	At  string      `json:"at,omitempty"`
+	Run *api.RunRef `json:"run,omitempty"` // alone, it says that this run has started
+	// A void run was cut short. What it spent counts, and its step is tried again under a new key.
+	Void bool `json:"void,omitempty"`
+	Done bool `json:"done,omitempty"`
+
+	Failed       bool                       `json:"failed,omitempty"`
+	Note         string                     `json:"note,omitempty"`
+	Code         string                     `json:"code,omitempty"` // of the warning that Note is
+	Gives        map[string]json.RawMessage `json:"gives,omitempty"`
+	Output       string                     `json:"output,omitempty"`
+	Conversation bool                       `json:"conversation,omitempty"` // the run can be continued
+	Decision     string                     `json:"decision,omitempty"`
+	Cost         *int64                     `json:"cost_microunits,omitempty"`
+	CostUnknown  bool                       `json:"cost_unknown,omitempty"`
+	DurationMS   int64                      `json:"duration_ms,omitempty"`
+}
+
+// State is one flow run's journal, locked. A resume walks the flow again from the top, and takes
+// from here the result of whatever has been done.
+type State struct {
+	ID   string
+	path string
+	head line
+
+	journal *runner.Journal[line]
+	past    map[string][]line
+	unread  int // results that this walk has yet to come to
+}
+
+// Create begins a flow run in dir. flags are kept for a resume to start from.
+func Create(dir string, settings Settings, agent Agent, flags map[string][]string) (*State, error) {
+	fields, err := settings.fields()
+	if err != nil {
+		return nil, err
+	}
+	head, err := json.Marshal(line{Version: stateVersion, Flags: flags, Settings: fields, Agent: agent})
+	if err != nil {
+		return nil, err
+	}
+	id := time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	if err := durable.WriteFile(filepath.Join(dir, id+stateSuffix), append(head, '\n')); err != nil {
+		return nil, err
+	}
+	return Open(dir, id)
+}
+
+// Open takes over a flow run. The id "latest" means the one that was last written to.
+func Open(dir, id string) (*State, error) {
+	if id == "latest" {
+		id = latest(dir)
+	}
+	s := &State{ID: id, path: filepath.Join(dir, id+stateSuffix), past: map[string][]line{}}
+	if _, err := os.Stat(s.path); errors.Is(err, fs.ErrNotExist) || strings.Contains(id, "/") {
+		return nil, problem.Newf(CodeCannotResume, "there is no flow run %q", id).Fix("use the id that workflow run printed, or latest; the runs are in " + dir)
+	}
+	journal, lines, err := runner.OpenJournal[line](s.path)
+	if err != nil {
+		return nil, problem.Newf(CodeCannotResume, "cannot resume %s: %v", id, err)
+	}
+	if len(lines) == 0 || lines[0].Version != stateVersion {
+		journal.Close()
+		return nil, problem.Newf(CodeCannotResume, "%s is not a flow run of format version %d", s.path, stateVersion).Fix("resume it with the harness that started it")
+	}
+	s.journal, s.head = journal, lines[0]
+	for _, l := range lines[1:] {
+		if s.past[l.At] = append(s.past[l.At], l); l.Done {
+			s.unread++
+		}
+	}
+	return s, nil
+}
+
+func latest(dir string) string {
+	entries, _ := os.ReadDir(dir) // no directory, no runs
+	id, newest := "latest", time.Time{}
+	for _, entry := range entries {
+		name, ok := strings.CutSuffix(entry.Name(), stateSuffix)
+		if info, err := entry.Info(); ok && err == nil && !info.ModTime().Before(newest) {
+			id, newest = name, info.ModTime()
+		}
+	}
+	return id
+}
+
+// Close lets another process resume the run.
+func (s *State) Close() error { return s.journal.Close() }
+
+// Flags are those that the run began with.
+func (s *State) Flags() map[string][]string { return s.head.Flags }
+
+func (s Settings) fields() (fields map[string]json.RawMessage, err error) {
+	data, err := json.Marshal(s)
+	if err == nil {
+		err = json.Unmarshal(data, &fields)
+	}
+	return fields, err
+}
+
+// Same refuses settings other than those that the run began with.
+func (s *State) Same(settings Settings) error {
+	now, err := settings.fields()
+	if err != nil {
+		return err
+	}
+	for _, fields := range []map[string]json.RawMessage{now, s.head.Settings} {
+		for name := range fields {
+			if !bytes.Equal(now[name], s.head.Settings[name]) {
+				return s.changed("its " + strings.ReplaceAll(name, "_", "-") + " setting has changed")
+			}
+		}
+	}
+	return nil
+}
+
+func (s *State) changed(what string) error {
+	return problem.Newf(CodeCannotResume, "cannot resume %s: %s", s.ID, what).Fix("put it back as it was, or start a new run")
+}
+
+// result finds what a step or hook came to before this resume.
+func (s *State) result(at string) (line, bool) {
+	if past := s.past[at]; len(past) > 0 && past[len(past)-1].Done {
+		return past[len(past)-1], true
+	}
+	return line{}, false
+}
