@@ -28,10 +28,15 @@ func (m *model) attachTo(r *row) tea.Cmd {
 		run = func() error { return m.remote.attach(m, options) }
 	}
 	m.attached = true
-	return tea.Exec(takeover(run), func(err error) tea.Msg {
+	session := takeover(func() error { // on the model's own goroutine, before it hears the next key
+		err := run()
+		m.attached = false
+		m.selectName(last)
+		return err
+	})
+	return tea.Exec(session, func(err error) tea.Msg {
 		return update(func(m *model) tea.Cmd {
-			m.attached = false
-			m.selectName(last)
+			m.attached = m.attached && err == nil // the terminal could not be handed over
 			if _, signalled := errors.AsType[attach.Signalled](err); signalled {
 				m.failure = err
 				return tea.Quit

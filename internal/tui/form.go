@@ -2,7 +2,6 @@ package tui
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
 	tea "charm.land/bubbletea/v2"
@@ -21,14 +20,19 @@ type form struct {
 	fields      []*field
 	cursor, top int
 	fault       string
-	saving      bool
+	busy        string // what it waits for
+	touched     bool
+}
+
+func newForm(name string, fields []*field) *form {
+	for _, field := range fields {
+		field.fill("")
+	}
+	return &form{name: name, fields: fields}
 }
 
 func (m *model) create() tea.Cmd {
-	f := &form{fields: append([]*field{{key: "name", help: "What verbs, units and logs call it."}}, tableFields()...)}
-	for _, field := range f.fields {
-		field.fill("")
-	}
+	f := newForm("", append([]*field{{key: "name", help: "What verbs, units and logs call it."}}, tableFields()...))
 	f.fields[1].typed.SetValue(string(config.KindClaudeCode))
 	m.open(f)
 	return nil
@@ -41,16 +45,25 @@ func (m *model) edit(r *row) tea.Cmd {
 	case r.Project != "":
 		return m.complain(problem.Newf(api.CodeBadRequest, "%s belongs to a project", r.Name).Fix("edit the project's harness.toml, then: harness up"))
 	}
-	f := &form{name: r.Name, fields: tableFields()}
-	return ask(m, api.ReadTable, api.NameRequest{Name: r.Name}, func(table api.Table) tea.Cmd {
+	f := newForm(r.Name, tableFields())
+	f.busy = "reading…"
+	m.open(f) // at once, so that what is typed ahead is not taken for the fleet's keys
+	return try(m, api.ReadTable, api.NameRequest{Name: r.Name}, func(table api.Table, err error) tea.Cmd {
+		if f.busy = ""; err != nil {
+			f.close(m)
+			return m.complain(err)
+		}
 		for _, field := range f.fields {
 			field.fill(table.Values[field.key])
 		}
-		if m.page() == nil {
-			m.open(f)
-		}
 		return nil
 	})
+}
+
+func (f *form) close(m *model) {
+	if m.page() == f {
+		m.closePage()
+	}
 }
 
 func (f *form) title() string {
@@ -70,12 +83,13 @@ func (f *form) hints() []hint {
 
 func (f *form) input(m *model, msg tea.Msg) tea.Cmd {
 	current := f.fields[f.cursor]
+	before := current.typed.Value()
 	switch key := keyOf(msg); {
-	case f.saving:
-	case key == "esc" && slices.ContainsFunc(f.fields, (*field).changed):
+	case key == "esc" && f.touched:
 		return m.confirm("Discard what you typed?", func() tea.Cmd { m.closePage(); return nil })
 	case key == "esc":
 		m.closePage()
+	case f.busy != "":
 	case key == "enter", key == "ctrl+s":
 		return f.save(m)
 	case key == "tab", key == "down":
@@ -89,6 +103,9 @@ func (f *form) input(m *model, msg tea.Msg) tea.Cmd {
 	default:
 		current.typed.input(msg)
 	}
+	if current.typed.Value() != before {
+		f.touched, f.fault = true, ""
+	}
 	return nil
 }
 
@@ -97,7 +114,7 @@ func (f *form) request() (api.EditRequest, error) {
 	if request.Create {
 		request.Name, fields = strings.TrimSpace(fields[0].typed.Value()), fields[1:]
 		if request.Name == "" || !fields[0].changed() {
-			return request, errors.New("it needs a name and a harness")
+			return request, errors.New("fill in name and harness")
 		}
 	}
 	for _, field := range fields {
@@ -120,13 +137,13 @@ func (f *form) save(m *model) tea.Cmd {
 		m.closePage()
 		return m.say(ui.Plain.Of("nothing was changed"))
 	}
-	f.fault, f.saving = "", true
+	f.fault, f.busy = "", "saving…"
 	return try(m, api.EditTable, request, func(edited api.Edited, err error) tea.Cmd {
-		if f.saving = false; err != nil {
+		if f.busy = ""; err != nil {
 			f.fault = explain(err)
 			return nil
 		}
-		m.closePage()
+		f.close(m)
 		m.selectSoon(request.Name)
 		return m.sayEdited("saved "+request.Name+" in ", edited)
 	})
@@ -136,8 +153,8 @@ func (f *form) body(m *model, width, height int) []string {
 	note := ui.Faint.Of(f.fields[f.cursor].help)
 	if f.fault != "" {
 		note = ui.Bad.Of("✖ " + f.fault)
-	} else if f.saving {
-		note = ui.Busy.Of("saving…")
+	} else if f.busy != "" {
+		note = ui.Busy.Of(f.busy)
 	}
 	below := m.paragraph(note, width, max(height/3, height-len(f.fields)-1))
 	if height > len(f.fields)+len(below) {

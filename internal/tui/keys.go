@@ -20,6 +20,8 @@ func keyOf(msg tea.Msg) string {
 func (m *model) input(msg tea.Msg) tea.Cmd {
 	m.notice = ui.Span{}
 	switch key := keyOf(msg); {
+	case m.attached: // typed ahead for the guest
+		return nil
 	case key == "ctrl+c":
 		return tea.Quit
 	case key == "ctrl+z" && m.remote == nil:
@@ -112,7 +114,7 @@ func (m *model) typeFilter(msg tea.Msg) {
 		move(key, &m.cursor, len(m.shown), m.listCapacity())
 	default:
 		m.search.input(msg)
-		m.filter, m.cursor = m.search.Value(), clamp(m.cursor, 0, len(m.shown)-1)
+		m.filter = m.search.Value()
 	}
 	m.narrow()
 }

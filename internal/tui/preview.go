@@ -30,9 +30,10 @@ type picture interface {
 
 // subject is what the preview shows. The zero one is nothing.
 type subject struct {
-	name  string
-	log   bool
-	ended time.Time // of the run whose log it is
+	name   string
+	daemon int // its pid: one that stops ends its sessions for good
+	log    bool
+	ended  time.Time // of the run whose log it is
 }
 
 type preview struct {
@@ -53,9 +54,9 @@ func (m *model) wantedSubject() subject {
 	}
 	oneShot := r.IsJob() || r.Prompt+r.PromptFile+r.PromptTemplate+r.PromptTemplateFile != ""
 	if m.preview.logOf != "" || r.PID == 0 && (oneShot || r.State == api.Failed) {
-		return subject{r.Name, true, r.LastExitAt}
+		return subject{r.Name, m.daemon.PID, true, r.LastExitAt}
 	}
-	return subject{name: r.Name}
+	return subject{name: r.Name, daemon: m.daemon.PID}
 }
 
 // aimPreview closes a preview of the wrong thing, and opens the right one once the selection rests.

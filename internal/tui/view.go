@@ -214,15 +214,16 @@ func (m *model) hints() []hint {
 		return m.page().hints()
 	case m.canStartDaemon():
 		return []hint{{"s", "start the daemon"}, {"q", "quit"}}
+	case len(m.rows) == 0 && m.listed && !m.client.IsReadOnly():
+		return []hint{{"n", "new"}, {"R", "runs"}, {"q", "quit"}, {"?", "help"}}
+	case len(m.shown) == 0:
+		return []hint{{":", "palette"}, {"q", "quit"}, {"?", "help"}}
 	}
-	var hints []hint
-	if len(m.shown) > 0 {
-		hints = append(hints, hint{"↵", "attach"})
-	}
+	hints := []hint{{"↵", "attach"}}
 	if m.nextInNeed() != nil {
 		hints = append(hints, hint{"!", "next ▲"})
 	}
-	if !m.client.IsReadOnly() && len(m.shown) > 0 {
+	if !m.client.IsReadOnly() {
 		hints = append(hints, hint{"s", "start"}, hint{"x", "stop"}, hint{"r", "restart"})
 	}
 	hints = append(hints, hint{":", "palette"}, hint{"/", "filter"}, hint{"R", "runs"}, hint{"C", "activity"})
