@@ -3,8 +3,16 @@ package attach
 import (
 	"context"
 	"sync"
+	"time"
 
 	"harness/internal/api"
+)
+
+// A preview pauses after each burst of bytes. Under a flood it so falls behind, and the daemon
+// skips it ahead: following every byte would take CPU from the guest.
+const (
+	previewBurst = 64 << 10
+	previewPause = 50 * time.Millisecond
 )
 
 // Preview is a live, read-only picture of a harness. It never resizes the guest, and is safe for concurrent use.
@@ -24,9 +32,16 @@ func Watch(ctx context.Context, client *api.Client, h api.Harness) *Preview {
 	l := &link{client: client, request: api.AttachRequest{Name: h.Name, ReadOnly: true}}
 	go func() {
 		defer close(p.changed)
+		read := 0
 		err := l.run(ctx, nil, receiver{
 			connected: func(bool) { p.update(func() { p.view.stale = true }) },
-			frame:     func(frame api.Frame, _ bool) { p.update(func() { p.view.apply(frame) }) },
+			frame: func(frame api.Frame, _ bool) {
+				p.update(func() { p.view.apply(frame) })
+				if read += len(frame.Data); read > previewBurst {
+					time.Sleep(previewPause)
+					read = 0
+				}
+			},
 		})
 		p.update(func() { p.err = err })
 	}()
