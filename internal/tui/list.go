@@ -101,8 +101,9 @@ func (m *model) secondLine(r *row, width int) string {
 		text = spans{ui.Faint.Of(r.facts(m))}
 	}
 	if width >= wideList {
-		right = right.then(" ", sparkline(r.meter.cpu, rowSparkline, idleCPU)).then(" ", ui.Faint.Of(r.meter.cpuText())).
-			then(" ", ui.Faint.Of(r.meter.memoryText()))
+		if memory := r.meter.memoryText(); memory != "" {
+			right = spans{sparkline(r.meter.cpu, rowSparkline, idleCPU), ui.Faint.Of(padLeft(r.meter.cpuText(), 5) + padLeft(memory, 9))}
+		}
 		if cost, _ := r.cost(); cost > 0 {
 			right = right.then(" ", ui.Plain.Of(ui.Dollars(cost)))
 		}
