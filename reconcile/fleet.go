@@ -74,6 +74,7 @@ type Fleet struct {
 	profile  string
 	parks    map[string]*park
 	day      budgetDay
+	pace     pace
 	alarm    time.Time
 	changed  signal // of any member
 	unsaved  bool

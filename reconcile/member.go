@@ -59,6 +59,7 @@ type member struct {
 	retryAt   time.Time // no step before this: the manager failed
 	changed   signal
 	working   bool
+	turn      turn
 	removing  bool
 	inProfile bool
 	gone      bool

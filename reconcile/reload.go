@@ -134,7 +134,7 @@ func (f *Fleet) awaitApplied(ctx context.Context, members []*member) error {
 	for _, m := range members {
 		// A graceful close or a stop of someone else's is not this change's to wait for.
 		settled := func() bool {
-			return m.gone || !m.removing && (!m.retryAt.IsZero() || m.Main.Stopping || m.Hook != nil || !m.working && m.settled(api.VerbStart))
+			return m.gone || !m.removing && (!m.retryAt.IsZero() || m.Main.Stopping || m.Hook != nil || !m.working && m.turn != turnAwaited && m.settled(api.VerbStart))
 		}
 		if err := f.await(ctx, &m.changed, settled); err != nil {
 			return err

@@ -81,7 +81,7 @@ func (f *Fleet) work(m *member) {
 	defer f.mu.Unlock()
 	for !m.gone && !f.halted {
 		next, s := f.nextStep(m, f.Clock.Now())
-		if next == rest {
+		if next == rest || !f.mayTake(m, next) {
 			break
 		}
 		m.retryAt = time.Time{}
@@ -92,6 +92,9 @@ func (f *Fleet) work(m *member) {
 		f.touch(m)
 	}
 	m.working = false
+	if !m.expectsLauncher() {
+		f.endTurn(m)
+	}
 	m.changed.broadcast()
 	f.changed.broadcast()
 }
