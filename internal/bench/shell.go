@@ -46,7 +46,7 @@ func (p program) run(args ...string) []byte {
 	cmd := p.command(args...)
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	if err := cmd.Run(); err != nil {
-		check(fmt.Errorf("%.200s: %w\n%.2000s%.2000s", cmd, err, &stderr, &stdout))
+		check(fmt.Errorf("%.200s: %w\n%.1000s%.300s", cmd, err, &stderr, &stdout))
 	}
 	return stdout.Bytes()
 }

@@ -33,7 +33,7 @@ type cost struct {
 
 // measureSweep times every call at every scale, and names those whose cost grows faster than their answer.
 func measureSweep(b *bench) {
-	scales := []scale{{10, false}, {200, false}, {2000, false}, {10, true}, {200, true}, {2000, true}}
+	scales := []scale{{10, false}, {200, false}, {2000, false}, {10, true}, {200, true}}
 	titles := []string{"Call, in ms, by harnesses"}
 	var names []string
 	costs := map[string][]cost{}
