@@ -46,6 +46,7 @@ func (a *app) withDaemon(ctx context.Context, do func() error) error {
 		if err := a.startDaemonThere(ctx); err != nil {
 			return err
 		}
+		a.warned = append(a.warned, service.LingerWarning) // where it applies, that start has said so
 		return do()
 	}
 	started, err := a.startDaemon(ctx, a.globalFlags())
