@@ -77,7 +77,7 @@ func (a *app) finish(ctx context.Context, cmd *cobra.Command, err error) int {
 			failure.Hint = "see: " + cmd.CommandPath() + " --help"
 		}
 	}
-	failure.Hint = onHost(a.hostFlag, failure.Hint)
+	failure.Hint = onHost(a.typedHost(), failure.Hint)
 	a.report(failure)
 	return code
 }

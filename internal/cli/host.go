@@ -148,7 +148,7 @@ func (a *app) runOnHost(ctx context.Context, args []string, terminal bool, in io
 	if err != nil {
 		return 0, err
 	}
-	return remote.Run(ctx, link.Host(), remote.Order{Args: args, JSON: a.json}, terminal, in, out)
+	return remote.Run(ctx, link.Host(), remote.Order{Args: args, Host: a.hostFlag, JSON: a.json}, terminal, in, out)
 }
 
 func exitOf(code int, err error) error { return cmp.Or(err, error(exitError{code: code})) }
@@ -180,6 +180,14 @@ func (a *app) workdir(ctx context.Context, dir string) (string, error) {
 		return absolute, cmp.Or(err, absErr)
 	}
 	return filepath.Join(caller.Dir, strings.TrimPrefix(dir, "~/")), nil
+}
+
+// typedHost is --host as the user typed it, also for a command line that runs on that host.
+func (a *app) typedHost() string {
+	if a.order != nil {
+		return a.order.Host
+	}
+	return a.hostFlag
 }
 
 // onHost adds --host to the commands in a hint, which would otherwise act on this machine.

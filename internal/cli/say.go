@@ -23,7 +23,7 @@ func (a *app) nothing(text, next string) error {
 	if !a.out.Terminal {
 		return a.out.Line(ui.Plain.Of(text))
 	}
-	return a.out.Line(ui.Plain.Of(text), ui.Faint.Of(" → "), ui.Accent.Of(onHost(a.hostFlag, next)))
+	return a.out.Line(ui.Plain.Of(text), ui.Faint.Of(" → "), ui.Accent.Of(onHost(a.typedHost(), next)))
 }
 
 // spin shows that the verb is at work, if a person is watching.

@@ -23,6 +23,7 @@ const greeting = "harness-bridge 1 "
 type Order struct {
 	Socket string   `json:"socket,omitempty"`
 	Args   []string `json:"args,omitempty"` // a command line to run, in place of bridging
+	Host   string   `json:"host,omitempty"` // as the caller names it, for hints
 	JSON   bool     `json:"json,omitempty"`
 }
 
