@@ -59,7 +59,8 @@ func (x *index) find(s *scanner) {
 }
 
 // verify grows each occurrence of the sample both ways, and returns where the masking ends.
-// Agents wrap their own lines, so a part of a value counts if the edges of its line cut it off.
+// Programs wrap and shorten what they show, so a part of a value counts too: anywhere if it looks
+// random, and otherwise if the edges of its line cut it off.
 func (x *index) verify(s *scanner, at int, sample uint32) (masked int) {
 	i, _ := slices.BinarySearchFunc(x.grams, sample, func(g gram, want uint32) int { return cmp.Compare(g.bytes, want) })
 	for ; i < len(x.grams) && x.grams[i].bytes == sample; i++ {
@@ -72,7 +73,8 @@ func (x *index) verify(s *scanner, at int, sample uint32) (masked int) {
 			end++
 		}
 		head, tail := start == origin, end == origin+len(value)
-		if head && tail || end-start >= minPart && (head || s.marginOnly(start-1, -1)) && (tail || s.marginOnly(end, +1)) {
+		if head && tail || end-start >= MinSecret && looksRandom(s.text[start:end]) ||
+			end-start >= minPart && (head || s.marginOnly(start-1, -1)) && (tail || s.marginOnly(end, +1)) {
 			s.add(start, end)
 			masked = max(masked, end)
 		}
@@ -80,12 +82,27 @@ func (x *index) verify(s *scanner, at int, sample uint32) (masked int) {
 	return masked
 }
 
+// looksRandom tells a piece of a generated key from the words and paths that values also hold,
+// which seldom turn from letters to digits, or from small letters to capitals.
+func looksRandom(part []byte) bool {
+	const enough = 2
+	turns := 0
+	for i := 1; i < len(part) && turns < enough; i++ {
+		if a, b := part[i-1], part[i]; isAlnum(a) && isAlnum(b) && (isDigit(a) != isDigit(b) || a >= 'a' && b <= 'Z') {
+			turns++
+		}
+	}
+	return turns == enough
+}
+
 // marginOnly reports whether only blanks and borders lie between at and the line's edge.
 func (s *scanner) marginOnly(at, step int) bool {
 	for ; s.at(at) != '\n'; at += step {
-		if c := s.text[at]; c > ' ' && c < 0x80 && c != '|' {
+		if !isMargin(s.text[at]) {
 			return false
 		}
 	}
 	return true
 }
+
+func isMargin(c byte) bool { return c <= ' ' || c >= 0x80 || c == '|' }

@@ -24,10 +24,7 @@ func New(secrets []string) *Masker {
 	for _, secret := range secrets {
 		for line := range strings.Lines(secret) {
 			if line = strings.TrimSpace(line); len(line) >= MinSecret && !strings.Contains(Mask, line) {
-				values = append(values, line)
-				if escaped := quote(line); len(escaped) != len(line)+2 {
-					values = append(values, string(escaped[1:len(escaped)-1]))
-				}
+				values = append(values, spellings(line)...)
 			}
 		}
 	}

@@ -167,3 +167,27 @@ func BenchmarkLines(b *testing.B) {
 		})
 	}
 }
+
+func TestValuesAsProgramsPrintThem(t *testing.T) {
+	m := New([]string{filler, `pa/ss+w&rd <é>$"it's"\!`, "/home/alice/keys/2027/cloud.json"})
+	for _, marked := range []string{
+		`«pa/ss+w&rd <é>$\"it's\"\\!» «pa\/ss+w&rd <é>$\"it's\"\\!» «pa/ss+w&rd <é>$\\\"it's\\\"\\\\!»`,
+		`«pa/ss+w\u0026rd \u003cé\u003e$\"it's\"\\!» «pa/ss+w&rd <\u00e9>$\"it's\"\\!»`,
+		`?a=«pa%2Fss%2Bw%26rd+%3C%C3%A9%3E%24%22it%27s%22%5C%21»&b=«pa%2Fss%2Bw%26rd%20%3C%C3%A9%3E%24%22it's%22%5C!»`,
+		`«pa/ss+w\&rd\ \<é\>\$\"it\'s\"\\\!» "«pa/ss+w&rd <é>\$\"it's\"\\!»" '«pa/ss+w&rd <é>$"it'\''s"\!»'`,
+		"the key '«" + filler[:10] + "»...' was refused",
+		"| 1 | «" + filler[:20] + "» | ok |\n| 2 | «" + filler[20:] + "» | no |",
+		"ls /home/alice/keys/2027 failed",
+	} {
+		if input, want := expand(marked); m.String(input) != want {
+			t.Errorf("String(%q)\n got %q\nwant %q", input, m.String(input), want)
+		}
+	}
+}
+
+func TestScreenJoinsAValueWrappedInABox(t *testing.T) {
+	input, want := expand("│ it is «hunter» │\n│ «twelve» now   │")
+	if got := New([]string{"huntertwelve"}).Screen(input, 80); got != want {
+		t.Errorf("got %q", got)
+	}
+}

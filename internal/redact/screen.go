@@ -11,17 +11,32 @@ import (
 // inside a secret does not hide it, and a full row is also read as running on into the next.
 func (m *Masker) Screen(rows string, cols int) string {
 	var found []span
-	for _, joinAt := range [...]int{0, cols} {
-		plain, origin := flatten(rows, joinAt)
-		var carry Carry
-		if at := bytes.Index(plain, []byte("PRIVATE KEY")); at >= 0 && bytes.Contains(plain[max(at-32, 0):at], []byte("-----END")) {
-			carry = afterHeader // the key's first line has scrolled off
-		}
-		for _, s := range m.find(plain, &carry) {
+	var plain []byte
+	var origin []int
+	mark := func(spans []span) {
+		for _, s := range spans {
 			for _, at := range origin[s.start:s.end] {
 				found = append(found, span{at, at + 1})
 			}
 		}
+	}
+	for _, joinAt := range [...]int{0, cols} {
+		plain, origin = flatten(rows, joinAt)
+		var carry Carry
+		if at := bytes.Index(plain, []byte("PRIVATE KEY")); at >= 0 && bytes.Contains(plain[max(at-32, 0):at], []byte("-----END")) {
+			carry = afterHeader // the key's first line has scrolled off
+		}
+		mark(m.find(plain, &carry))
+	}
+	if m != nil { // a value that a program wrapped inside a box is whole again without the margins
+		s := scanner{text: plain[:0]}
+		for i, c := range plain {
+			if !isMargin(c) {
+				origin[len(s.text)], s.text = origin[i], append(s.text, c)
+			}
+		}
+		m.values.find(&s)
+		mark(s.found)
 	}
 	// The last pass sees inside the sequences: a hyperlink may hold credentials.
 	for at := 0; ; {
