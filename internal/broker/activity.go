@@ -152,7 +152,7 @@ func (s *Session) wake() {
 		}
 	}
 	if s.run.terminal() != nil {
-		text := s.text()
+		text := s.runText()
 		s.noteLastLine([]byte(text))
 		label, row := screen.Waiting(text)
 		if wait := s.waitingAfter() - idle; label != "" && wait > 0 {

@@ -41,6 +41,18 @@ func (s *Session) text() string {
 	return s.masker.Screen(s.screen.Text(), cols)
 }
 
+// runText is the part of text that the latest run wrote. What an earlier one asked or announced no longer holds.
+func (s *Session) runText() string {
+	if s.screen == nil {
+		return ""
+	}
+	text := s.text()
+	for range s.screen.EarlierRows() {
+		_, text, _ = strings.Cut(text, "\n")
+	}
+	return text
+}
+
 func (s *Session) styled() string {
 	cols, _ := s.screen.Size()
 	return s.masker.Screen(string(s.screen.ANSI()), cols)

@@ -104,7 +104,7 @@ func (s *Session) dialog() (question string, open bool) {
 	if status.State != "" && status.State != screen.StateBlocked {
 		return "", false
 	}
-	label, row := screen.Waiting(s.text())
+	label, row := screen.Waiting(s.runText())
 	if status.State == screen.StateBlocked && status.Message != "" {
 		row = status.Message
 	}

@@ -181,3 +181,30 @@ func TestWaitTextSeesLinesThatScrollPast(t *testing.T) {
 	check(t, <-found)
 	check(t, s.WaitText(t.Context(), regexp.MustCompile(`999\nprompt>`)))
 }
+
+func TestWhatAnEarlierRunLeftOnTheScreenDoesNotCount(t *testing.T) {
+	s := newBroker(t, Options{}).Session("a", "")
+	beginGuest(t, s, Run{}).print("listening\n\nDo you want to go on?")
+	shows(t, s, "go on?")
+	g := beginGuest(t, s, Run{})
+	s.SetSize(10, 24)
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	if s.WaitText(ended, regexp.MustCompile("listening")) == nil {
+		t.Error("the wait matched the run before")
+	}
+	s.SetSize(80, 24)
+	check(t, s.Send(t.Context(), api.SendRequest{Text: "hello", NoEnter: true}))
+	g.print("listening")
+	check(t, s.WaitText(t.Context(), regexp.MustCompile("listening")))
+}
+
+func TestWaitTextSeesWhatAPipedRunHasJustPrinted(t *testing.T) {
+	s := newBroker(t, Options{}).Session("a", "")
+	_, err := begin(t, s, Run{Piped: true})[1].WriteString("ready\n")
+	check(t, err)
+	eventually(t, "the line is logged", func() bool { return s.Tail() != "" })
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	check(t, s.WaitText(ended, regexp.MustCompile("^ready$")))
+}

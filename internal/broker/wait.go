@@ -20,12 +20,15 @@ type search struct {
 	passed []byte // lines logged since it last looked
 }
 
-// WaitText returns once the masked screen matches, or a line does that scrolls past meanwhile.
+// WaitText returns once the latest run's part of the masked screen matches,
+// or a line does that scrolls past meanwhile.
 // The pattern is tried on each line, and on the screen as a whole.
 func (s *Session) WaitText(ctx context.Context, pattern *regexp.Regexp) error {
 	w := &search{wake: make(chan struct{}, 1)}
 	s.mu.Lock()
-	s.loadScreen()
+	if s.loadScreen(); s.linesFile != "" { // a piped run has no screen, so its last lines stand in
+		w.passed = bytes.Clone(s.tail)
+	}
 	s.searches = append(s.searches, w)
 	s.mu.Unlock()
 	defer func() {
@@ -35,7 +38,7 @@ func (s *Session) WaitText(ctx context.Context, pattern *regexp.Regexp) error {
 	}()
 	for {
 		s.mu.Lock()
-		shown, passed, closed := []byte(s.text()), w.passed, s.closed
+		shown, passed, closed := []byte(s.runText()), w.passed, s.closed
 		w.passed = nil
 		s.mu.Unlock()
 		if pattern.Match(shown) || anyLineMatches(pattern, shown) || anyLineMatches(pattern, passed) {

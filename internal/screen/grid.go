@@ -25,6 +25,7 @@ type marks struct {
 	shownAt uint16 // where Changed last saw it, from 1
 	logged  bool   // given to Line
 	ranOver bool   // its text ran over the right edge
+	earlier bool   // left by a guest before this one
 }
 
 // row holds cells up to the last one written; the rest are blank.

@@ -96,8 +96,19 @@ func (s *Screen) SoftReset() {
 	if used := usedRows(s.rows); used > 0 {
 		s.y = used - 1
 		s.rows[s.y].wrapped = false
+		for y := range used {
+			s.rows[y].earlier = true
+		}
 		s.index()
 	}
+}
+
+// EarlierRows counts the rows at the top that are unchanged since before SoftReset.
+func (s *Screen) EarlierRows() (n int) {
+	for n < len(s.rows) && s.rows[n].earlier {
+		n++
+	}
+	return n
 }
 
 // hardReset is RIS.
