@@ -75,18 +75,6 @@ func (f *follower) catchUp() (again bool, err error) {
 
 // reopen reads through the files that rotated since the cursor, and opens the current one.
 func (f *follower) reopen() (again bool, err error) {
-	// Watching comes before reading, so that no write falls between. The directory is watched only
-	// while the file is missing, because every other harness writes there too.
-	for _, watched := range f.watcher.WatchList() {
-		_ = f.watcher.Remove(watched) // it may have gone by itself
-	}
-	missing := f.watcher.Add(f.path) != nil
-	if missing {
-		dir := filepath.Dir(f.path)
-		if err := errors.Join(os.MkdirAll(dir, 0o700), f.watcher.Add(dir)); err != nil {
-			return false, fmt.Errorf("follow %s: %w", f.path, err)
-		}
-	}
 	current, stamps, err := openCurrent(f.path)
 	if err != nil {
 		return false, err
@@ -133,13 +121,26 @@ func (f *follower) reopen() (again bool, err error) {
 		}
 		f.cursor = Cursor{After: stamp}
 	}
-	if missing && current != nil && current.plain {
-		// The watch on the directory serves until the file has its own.
-		if f.watcher.Add(f.path) == nil {
-			_ = f.watcher.Remove(filepath.Dir(f.path))
+	return f.watch()
+}
+
+// watch comes after the file is opened and asks for another look, which finds any write or rotation
+// between the two. The directory is watched only while there is no file, because every harness writes there.
+func (f *follower) watch() (again bool, err error) {
+	for _, watched := range f.watcher.WatchList() {
+		_ = f.watcher.Remove(watched) // it may have gone by itself
+	}
+	if f.current != nil && f.current.plain {
+		if err = f.watcher.Add(f.path); err == nil || errors.Is(err, fs.ErrNotExist) {
+			return true, nil
+		}
+	} else {
+		dir := filepath.Dir(f.path)
+		if err = errors.Join(os.MkdirAll(dir, 0o700), f.watcher.Add(dir)); err == nil {
+			return exists(f.path), nil
 		}
 	}
-	return current != nil && current.plain, nil
+	return false, fmt.Errorf("follow %s: %w", f.path, err)
 }
 
 // outrun reports whether retention may have dropped files that the cursor has not reached.

@@ -3,6 +3,7 @@ package logs
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -11,6 +12,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 	"unicode"
@@ -199,6 +201,37 @@ func TestFollowAcrossRotations(t *testing.T) {
 	}
 }
 
+// A follower that opens one file and watches another would wait for ever.
+func TestFollowersKeepUpWithRotationAtAnyMoment(t *testing.T) {
+	w := newWriter(t, filepath.Join(t.TempDir(), "a.log"))
+	w.Archiver.compress = false
+	followers := []func(string){follow(t, w.Path, Cursor{}), follow(t, w.Path, Cursor{}), follow(t, w.Path, Cursor{})}
+	for n := range 300 {
+		write(t, w, day(n), numbered(n, n+1))
+		if n%3 == 2 {
+			for _, sent := range followers {
+				sent(numbered(0, n+1))
+			}
+		}
+	}
+}
+
+func TestAGapGetsOneNotice(t *testing.T) {
+	w := &Writer{Path: filepath.Join(t.TempDir(), "a.log")}
+	defer w.Close()
+	var limit syscall.Rlimit
+	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit), nil)
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 1 << 20, Max: limit.Max}), nil)
+	defer func() { must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit), nil) }()
+	for range 3 {
+		_, err := w.Prepare(day(0))
+		must(t, err, nil)
+		must(t, errors.Is(w.Write(make([]byte, 2<<20), day(0)), syscall.EFBIG), true)
+	}
+	write(t, w, day(0), "again\n")
+	must(t, tailOf(t, w.Path, Query{}), string(Note(day(0), "6291456 bytes of output were lost here: this file could not be written"))+"again\n")
+}
+
 func TestFollowAndWriterOutliveDeletion(t *testing.T) {
 	w := newWriter(t, filepath.Join(t.TempDir(), "a.log"))
 	sent := follow(t, w.Path, Cursor{})
@@ -236,6 +269,7 @@ func TestClean(t *testing.T) {
 	must(t, Clean("a\x1b[1;31mb\x1b]52;c;eA==\x1b\\c\x1b(0d\r\x08\u009b\u202e\xff\t世\x1bPnever closed\nnext\x1b"), "abcd\ufffd\t世\nnext")
 }
 
+// Fuzz with -fuzzminimizetime 10x: by default each new input is minimised for up to a minute.
 func FuzzRead(f *testing.F) {
 	var packed bytes.Buffer
 	must(f, compress(context.Background(), &packed, strings.NewReader(numbered(0, 50))), nil)
@@ -243,6 +277,7 @@ func FuzzRead(f *testing.F) {
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, current, rotated, times []byte, lines int) {
 		for name, data := range map[string][]byte{"a.log": current, "a-20260101T000000.000.log.zst": rotated, "a.log.times": times} {
+			must(t, remove(filepath.Join(dir, name)), nil) // ext4 flushes a file that is overwritten
 			must(t, os.WriteFile(filepath.Join(dir, name), data, 0o600), nil)
 		}
 		for _, q := range []Query{{Lines: lines}, {Since: time.Unix(1, 0)}} {

@@ -26,6 +26,7 @@ type Writer struct {
 	first, last int64 // seconds of the first and last mark
 	stamp       string
 	lost        int64
+	noticed     struct{ lost, length int64 } // the notice of a gap that the last Prepare wrote
 }
 
 // Prepare opens or rotates the file as needed, and returns the offset at which the next Write lands.
@@ -40,11 +41,12 @@ func (w *Writer) Prepare(now time.Time) (int64, error) {
 			return 0, err
 		}
 	}
-	if w.lost > 0 && !w.Raw {
+	if w.noticed.lost, w.noticed.length = 0, 0; w.lost > 0 && !w.Raw {
 		notice := Note(now, fmt.Sprintf("%d bytes of output were lost here: this file could not be written", w.lost))
 		if err := w.append(notice, now); err != nil {
 			return 0, err
 		}
+		w.noticed.lost, w.noticed.length = w.lost, int64(len(notice))
 	}
 	w.lost = 0
 	return w.size, nil
@@ -55,7 +57,12 @@ func (w *Writer) Write(p []byte, now time.Time) error {
 	err := w.append(p, now)
 	if err != nil {
 		w.Lose(len(p))
+		// A full disk may have room for the notice alone. The gap goes on, so it gets one at its end.
+		if w.file.Truncate(w.size-w.noticed.length) == nil {
+			w.size, w.lost = w.size-w.noticed.length, w.lost+w.noticed.lost
+		}
 	}
+	w.noticed.lost, w.noticed.length = 0, 0
 	return err
 }
 
