@@ -38,6 +38,8 @@ type Options struct {
 	Size   Size
 	Resize <-chan Size
 	Theme  *ui.Theme // nil draws the status bar without colour
+
+	resumed <-chan Size // after the process was stopped, when a shell may have used the terminal
 }
 
 // Closed is the daemon's reason for ending a session, such as the removal of its harness.
@@ -104,6 +106,12 @@ func Run(ctx context.Context, client *api.Client, options Options) error {
 		select {
 		case size := <-options.Resize:
 			s.update(func() { s.resize(size) })
+		case size := <-options.resumed:
+			s.update(func() {
+				s.painter = painter{pending: s.painter.close()}
+				s.painter.open()
+				s.resize(size)
+			})
 		case <-ctx.Done():
 			if cause := context.Cause(ctx); !errors.Is(cause, errDetached) {
 				return cause

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/term"
+
 	"harness/internal/api"
 	"harness/internal/broker"
 	"harness/internal/screen"
@@ -77,12 +79,32 @@ func TestDetachInEveryEncoding(t *testing.T) {
 func TestSignalsLeaveTheTerminalClean(t *testing.T) {
 	d := startDaemon(t, "")
 	d.begin("one", broker.Run{}).print(everyMode + "\x1b[?25lready")
-	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGTSTP} {
+	for _, signal := range []syscall.Signal{
+		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGTSTP, syscall.SIGABRT, syscall.SIGTRAP, syscall.SIGSEGV,
+	} {
 		u := d.attach(80, 10, "one")
 		u.shows("ready")
 		must(t, u.cmd.Process.Signal(signal))
 		u.endsClean(Signalled{signal}.Error())
 	}
+}
+
+func TestAStoppedClientTakesTheTerminalBackFromAShell(t *testing.T) {
+	d := startDaemon(t, "")
+	g := d.begin("one", broker.Run{})
+	g.print("ready")
+	u := d.attach(80, 10, "one")
+	u.shows("ready")
+	must(t, u.cmd.Process.Signal(syscall.SIGSTOP))
+	must(t, term.Restore(int(u.tty.Fd()), u.before))
+	_, _ = u.Write([]byte("\x1b[2J\x1b[?2004l$ fg"))
+	must(t, u.cmd.Process.Signal(syscall.SIGCONT))
+	u.shows("ready", "attached: one")
+	u.until("bracketed paste", func(s *screen.Screen) bool { return s.Modes().BracketedPaste })
+	u.press("x")
+	g.receives("x")
+	u.press("\x02d")
+	u.endsClean("<nil>")
 }
 
 func TestEndsThatTheDaemonChooses(t *testing.T) {

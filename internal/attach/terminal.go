@@ -18,13 +18,21 @@ type Signalled struct{ Signal syscall.Signal }
 
 func (s Signalled) Error() string { return "detached by a signal: " + s.Signal.String() }
 
+// endingSignals are those that would end or stop a Go program, and that it can catch.
+func endingSignals() []os.Signal {
+	return []os.Signal{
+		syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGTSTP, syscall.SIGABRT,
+		syscall.SIGILL, syscall.SIGTRAP, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGSEGV, syscall.SIGSYS,
+	}
+}
+
 // RunLocal is Run on this process's own terminal. It sets In, Out, Size and Resize itself, and
 // gives the terminal back on any signal that would end or stop the process.
 func RunLocal(ctx context.Context, client *api.Client, options Options, in, out *os.File) error {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGWINCH, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGABRT, syscall.SIGTSTP)
+	signal.Notify(signals, append(endingSignals(), syscall.SIGWINCH, syscall.SIGCONT)...)
 	defer signal.Stop(signals)
 
 	before, err := term.MakeRaw(int(in.Fd()))
@@ -43,18 +51,22 @@ func RunLocal(ctx context.Context, client *api.Client, options Options, in, out 
 	}
 	defer releaseDisplay()
 
-	sizes := make(chan Size)
+	sizes, resumed := make(chan Size), make(chan Size)
 	go func() {
 		for {
 			select {
 			case received := <-signals:
-				if received != syscall.SIGWINCH {
+				to := sizes
+				if received == syscall.SIGCONT {
+					to = resumed
+					reclaim(in, keys, display)
+				} else if received != syscall.SIGWINCH {
 					signal.Stop(signals) // a second one is not held up by a terminal that takes no output
 					end(Signalled{received.(syscall.Signal)})
 					return
 				}
 				select {
-				case sizes <- sizeOf(out):
+				case to <- sizeOf(out):
 				case <-ctx.Done():
 				}
 			case <-ctx.Done():
@@ -62,8 +74,17 @@ func RunLocal(ctx context.Context, client *api.Client, options Options, in, out 
 			}
 		}
 	}()
-	options.In, options.Out, options.Size, options.Resize = keys, display, sizeOf(out), sizes
+	options.In, options.Out, options.Size, options.Resize, options.resumed = keys, display, sizeOf(out), sizes, resumed
 	return Run(ctx, client, options)
+}
+
+// reclaim undoes what a shell does to the terminal when it takes it from a stopped job.
+// A terminal that has gone is reported by the next read.
+func reclaim(in *os.File, borrowed ...rawio.Stream) {
+	_, _ = term.MakeRaw(int(in.Fd()))
+	for _, stream := range borrowed {
+		_ = stream.Raw.Control(func(fd uintptr) { _ = unix.SetNonblock(int(fd), true) })
+	}
 }
 
 // borrow makes a terminal non-blocking until release, which also ends a read that is waiting.
