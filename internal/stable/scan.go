@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 
 	"harness/internal/config/manifest"
 	"harness/internal/config/tomldoc"
@@ -213,12 +214,30 @@ type scanner struct {
 func (s *scanner) line(number int, text string) {
 	text = strings.TrimSpace(text)
 	lower := strings.ToLower(text)
+	read := strings.Map(asRead, lower)
 	for i, r := range rules() {
-		for range min(r.count(lower, s.home), maxRepeats-s.repeats[i]) {
+		count := r.count(lower, s.home)
+		if count == 0 && read != lower {
+			count = r.count(read, s.home)
+		}
+		for range min(count, maxRepeats-s.repeats[i]) {
 			s.repeats[i]++
 			s.findings = append(s.findings, Finding{File: s.file, Line: number, ID: r.id, Severity: r.severity, Meaning: r.meaning, text: text})
 		}
 	}
+}
+
+// asRead maps a character as a model takes it: an invisible one splits no word, and a tag is its ASCII twin.
+func asRead(r rune) rune {
+	const tags = 0xe0000
+	switch {
+	case r <= unicode.MaxASCII:
+	case r >= tags+' ' && r <= tags+'~':
+		return unicode.ToLower(r - tags)
+	case unicode.Is(unicode.Cf, r):
+		return -1
+	}
+	return r
 }
 
 // escaped scans the manifest's strings as the agent gets them, because TOML's escapes can spell a word.
