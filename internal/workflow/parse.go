@@ -101,6 +101,8 @@ func (p *parser) object(n *yaml.Node, path string, known ...string) map[string]*
 		}
 		if nearest, ok := keys.Nearest(key, known); ok && nearest != key {
 			p.warn(value.Line, path, fmt.Sprintf("the key %q is ignored; did you mean %q?", key, nearest))
+		} else if !ok && n.Style == yaml.FlowStyle && absent(value) && value.Value == "" {
+			p.failWith(value.Line, path, fmt.Sprintf("%.40q would be lost: between braces, a comma ends a value", key), "put the whole value in quotes")
 		}
 	}
 	return fields
@@ -179,8 +181,8 @@ func (p *parser) node(n *yaml.Node, parent string) *Node {
 func (p *parser) section(node *Node, fields map[string]*yaml.Node) {
 	node.Attempts = 1
 	if bound := p.object(fields["repeat"], node.Path, "max")["max"]; bound != nil {
-		var err error
-		if node.Attempts, err = strconv.Atoi(bound.Value); err != nil || node.Attempts < 1 || node.Attempts > MaxAttempts {
+		number, err := strconv.ParseFloat(bound.Value, 64)
+		if node.Attempts = int(number); err != nil || float64(node.Attempts) != number || number < 1 || number > MaxAttempts {
 			p.fail(bound.Line, node.Path, fmt.Sprintf("repeat.max must be a whole number from 1 to %d", MaxAttempts))
 		}
 	}

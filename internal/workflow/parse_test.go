@@ -55,6 +55,7 @@ func TestDocumentsThatAreRefused(t *testing.T) {
 		document("{id: a, needs: [b]}, {id: b, needs: [c]}, {id: c, needs: [b]}"): "cycle: b → c → b",
 		document("{id: a, needs: b}"):                                             "needs must be a list",
 		document("{id: s, repeat: {max: 0}, nodes: [{id: a}]}"):                   "repeat.max",
+		document("{id: a, run: {prompt: Read it, then fix it}}"):                  "would be lost",
 		document("{id: a, run: make}"):                                            "r.a: expected an object",
 		document("{id: a, run: {kind: shell}}"):                                   `kind "shell"`,
 		document("{id: a, run: {kind: command, command: []}}"):                    "needs a command",

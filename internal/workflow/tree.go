@@ -8,6 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"go.yaml.in/yaml/v3"
+
+	"harness/internal/problem"
 )
 
 // The limits of a document. All but the first count an alias as a copy of what it names.
@@ -29,7 +31,8 @@ func yamlTree(text string) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, problem.New(CodeInvalid, "not valid YAML: "+strings.TrimPrefix(err.Error(), "yaml: ")).
+				Fix("indent with plain spaces, not tabs or no-break spaces, and quote text that holds ': ' or begins with a symbol")
 		case absent(document.Content[0]): // as after a last "---"
 		case root != nil:
 			return nil, fmt.Errorf("line %d: a second document begins; a file holds one flow", document.Line)
