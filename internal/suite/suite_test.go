@@ -82,7 +82,7 @@ func TestIncludesAndSetsMerge(t *testing.T) {
 func TestFilesThatAreRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                               "it has no task",
-		"\nmodle = 'x'":                  `suite.toml:2: modle: unknown key (did you mean "model"?)`,
+		"\nmodal = 'x'":                  `suite.toml:2: modal: unknown key (did you mean "model"?)`,
 		"bench = 'x'":                    "simulator",
 		"include = ['suite.toml']":       "includes itself",
 		"include = ['none.toml']":        "no such file",
