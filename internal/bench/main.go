@@ -35,6 +35,7 @@ var areas = []area{
 	{"dashboard", measureDashboard},
 	{"packages", measurePackages},
 	{"readers", measureReaders},
+	{"workflows", measureWorkflows},
 	{"queue", measureQueue},
 	{"sweep", measureSweep},
 }

@@ -100,5 +100,6 @@ func readVerbs() []string {
 		"logs guest", "logs guest --grep ^00000100", "jobs", "runs", "runs job-0", "runs --since 90d --outcome timed_out", "stats",
 		"triggers", "profiles", "check", "plan", "daemon status", "doctor", "metrics",
 		"show helper:1", "replay helper:1", "auth list", "stable list", "agent list", "agent search", "agent info team/tidy-0",
+		"workflow plan --flow flow.yaml", "suite inspect episodes", "suite report episodes", "suite list",
 	}
 }

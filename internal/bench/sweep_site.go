@@ -34,6 +34,8 @@ func (b *bench) site(size scale) *site {
 	s.start()
 	s.caller = s.runAPI(apiAddress)
 	s.run("prompt", "--harness", "helper", "hello")
+	s.flow(3)
+	s.run("suite", "run", s.suite(2), "--output", "episodes")
 	s.run("start", "--all")
 	s.run("wait", "guest", "--text", filledMark)
 	b.settle(s.daemon)
