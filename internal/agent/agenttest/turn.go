@@ -93,14 +93,21 @@ func (t *turn) has(name string) bool {
 	return found
 }
 
+func (s *standIn) prompts() (texts []string) {
+	for _, record := range s.history() {
+		if text := record.Get("message.content").Str; record.Get("type").Str == "user" && text != "" {
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
+
 func (s *standIn) play(prompt string, terminal *terminal) ending {
 	t := &turn{standIn: s, terminal: terminal, words: parseWords(standingWords() + "\n" + prompt)}
 	t.model = t.setting("model", cmp.Or(s.flags["--model"], "claude-test"))
 	var earlier []string
-	for _, record := range s.history() {
-		if text := record.Get("message.content").Str; record.Get("type").Str == "user" && text != "" {
-			earlier = append(earlier, text)
-		}
+	if t.has("recall") {
+		earlier = s.prompts()
 	}
 	began := time.Now()
 	s.keep(`"type":"user","message":{"role":"user","content":%s}`, encode(prompt))
