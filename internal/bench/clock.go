@@ -78,11 +78,20 @@ func (p process) cpu() time.Duration {
 	return time.Duration(now.Nano())
 }
 
-func (p process) pss() figure {
-	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", p)))), "\nPss:")
-	var kib float64
-	must(fmt.Sscan(rest, &kib))
-	return figure{kib / 1024, "MiB"}
+func (p process) pss() figure { return p.memory("Pss") }
+
+// data is the PSS that is not its program's own file.
+func (p process) data() figure { return p.memory("Pss_Anon", "Pss_Shmem") }
+
+func (p process) memory(fields ...string) figure {
+	rollup, sum := string(must(os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", p)))), 0.0
+	for _, field := range fields {
+		_, rest, _ := strings.Cut(rollup, "\n"+field+":")
+		var kib float64
+		must(fmt.Sscan(rest, &kib))
+		sum += kib
+	}
+	return figure{sum / 1024, "MiB"}
 }
 
 // settle waits out the work that a daemon puts off, such as compressing logs and returning memory.

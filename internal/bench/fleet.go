@@ -36,6 +36,7 @@ func measureFleet(b *bench) {
 	b.compare("daemon PSS, 200 idle", memory, "tmux", tmux.server.pss(), atMost(25, "MiB"))
 	b.compare("daemon PSS, 200 idle", memory, "supervisord", supervisord.server.pss(), target{})
 	b.compare("daemon PSS, 200 idle", memory, "pm2", pm2.server.pss(), target{})
+	b.compare("the same without mapped files", h.daemon.data(), "tmux", tmux.server.data(), target{})
 	b.compare("wake-ups, 200 idle", idle[0].wakeUps, "tmux", idle[1].wakeUps, watchdogOnly())
 	b.compare("wake-ups, 200 idle", idle[0].wakeUps, "supervisord", idle[2].wakeUps, target{})
 	b.compare("wake-ups, 200 idle", idle[0].wakeUps, "pm2", idle[3].wakeUps, target{})

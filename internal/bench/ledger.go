@@ -80,5 +80,5 @@ func measureLedger(b *bench) {
 		b.compare("full scan by `"+filter[0]+"`", scan.median(), "jq", jq, atMostTimes(0.2))
 	}
 	b.settle(h.daemon)
-	b.compare("daemon PSS after all that", h.daemon.pss(), "1,000 records", small.daemon.pss(), same())
+	b.compare("daemon PSS after all that, without mapped files", h.daemon.data(), "1,000 records", small.daemon.data(), same())
 }

@@ -103,25 +103,37 @@ func tableHeading(titles ...string) []string {
 }
 
 func (r report) String() string {
-	heading := tableHeading("Area", "Measure", "harness", "Beside", "Ratio", "Target", "Result")
-	text := targetsMark + strings.Join(append(heading, r.targets...), "") + endMark
-	if len(r.sweep) > 0 {
-		text += "\n" + sweepMark + strings.Join(r.sweep, "") + endMark
+	if len(r.sweep) == 0 {
+		return r.into(targetsMark + endMark)
 	}
-	return text
+	return r.into(targetsMark + endMark + "\n" + sweepMark + endMark)
 }
 
-// cutReport finds a printed report in a page.
-func cutReport(page string) (before string, r report, after string, found bool) {
-	before, rest, begun := strings.Cut(page, targetsMark)
+// cutTable finds the lines between mark and the next endMark.
+func cutTable(page, mark string) (before string, lines []string, after string, found bool) {
+	before, rest, begun := strings.Cut(page, mark)
 	table, after, ended := strings.Cut(rest, endMark)
-	lines := slices.Collect(strings.Lines(table))
-	r.targets = lines[min(2, len(lines)):]
-	if rest, swept := strings.CutPrefix(after, "\n"+sweepMark); swept {
-		table, after, ended = strings.Cut(rest, endMark)
-		r.sweep = slices.Collect(strings.Lines(table))
+	return before, slices.Collect(strings.Lines(table)), after, begun && ended
+}
+
+// into returns a page with r in place of its tables.
+func (r report) into(page string) string {
+	heading := tableHeading("Area", "Measure", "harness", "Beside", "Ratio", "Target", "Result")
+	for mark, lines := range map[string][]string{targetsMark: append(heading, r.targets...), sweepMark: r.sweep} {
+		if before, _, after, found := cutTable(page, mark); found {
+			page = before + mark + strings.Join(lines, "") + endMark + after
+		}
 	}
-	return before, r, after, begun && ended
+	return page
+}
+
+func readReport(path string) (r report, page string) {
+	page = string(must(os.ReadFile(path)))
+	_, targets, _, found := cutTable(page, targetsMark)
+	expect(found && len(targets) >= 2, path+" holds no table of targets")
+	_, r.sweep, _, _ = cutTable(page, sweepMark)
+	r.targets = targets[2:]
+	return r, page
 }
 
 // over returns r with the old figures of each area that it did not measure.
@@ -144,11 +156,9 @@ func (r report) over(old report) report {
 // publish puts a printed report into a page. It is a step of its own because the measuring user may not own the tree.
 func publish(printed, page string) error {
 	return attempt(func() {
-		_, fresh, _, found := cutReport(string(must(os.ReadFile(printed))))
-		expect(found, printed+" holds no table")
-		before, old, after, found := cutReport(string(must(os.ReadFile(page))))
-		expect(found, page+" has no table to replace")
-		check(os.WriteFile(page, []byte(before+fresh.over(old).String()+after), 0o644))
+		fresh, _ := readReport(printed)
+		old, text := readReport(page)
+		check(os.WriteFile(page, []byte(fresh.over(old).into(text)), 0o644))
 	})
 }
 

@@ -26,7 +26,7 @@ func measureWorkflows(b *bench) {
 	h, output := b.instance("").start(), ""
 	flow, tasks := h.flow(each), h.suite(each)
 	agent, nothing := b.program(filepath.Join(h.home, "claude"), "-p", "hello").timing("Done."), b.program("true").timing("")
-	taken := interleave(3, h.timing("", "workflow", "run", "--flow", flow, "--yes"), timed(func() {
+	taken := interleave(3, h.timing("", "workflow", "run", "--flow", flow, "--input", "nothing", "--yes"), timed(func() {
 		output = must(os.MkdirTemp(b.dir, "output"))
 		h.run("suite", "run", tasks, "--output", output, "--workers", "1")
 	}))
