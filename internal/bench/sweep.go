@@ -21,8 +21,9 @@ func (s scale) String() string {
 
 // call is one way to ask for something. do returns the size of the answer.
 type call struct {
-	name string
-	do   func() int
+	name    string
+	do      func() int
+	prepare []string // a command that gives it something to do, if it needs one
 }
 
 // cost is a call at one scale.
@@ -44,7 +45,7 @@ func measureSweep(b *bench) {
 			if i == 0 {
 				names = append(names, c.name)
 			}
-			costs[c.name] = append(costs[c.name], c.measure())
+			costs[c.name] = append(costs[c.name], site.measure(c))
 		}
 		site.stop()
 	}
@@ -67,9 +68,12 @@ func measureSweep(b *bench) {
 }
 
 // measure repeats a call up to nine times: fewer, if it is slow.
-func (c call) measure() (result cost) {
+func (s *site) measure(c call) (result cost) {
 	var taken samples
 	for started := time.Now(); len(taken) < 9 && (len(taken) < 3 || time.Since(started) < 100*time.Millisecond); {
+		if c.prepare != nil {
+			s.run(c.prepare...)
+		}
 		taken = append(taken, timed(func() { result.bytes = c.do() })())
 	}
 	result.taken = taken.percentile(50)
@@ -88,7 +92,7 @@ func excessGrowth(costs []cost) (worst float64) {
 func (s *site) calls() (calls []call) {
 	for _, verb := range readVerbs() {
 		for _, args := range [][]string{strings.Fields(verb), strings.Fields(verb + " --json")} {
-			calls = append(calls, call{quoted(args), func() int { return len(s.run(args...)) }})
+			calls = append(calls, call{name: quoted(args), do: func() int { return len(s.run(args...)) }})
 		}
 	}
 	return append(append(calls, s.tools()...), s.routes()...)

@@ -50,6 +50,7 @@ func (s *site) tools() (calls []call) {
 		"harness_start": spare, "harness_stop": spare, "harness_restart": spare,
 		"harness_trigger": `{"name":"job-0","wait":true}`, "harness_send": `{"name":"reader","text":"a"}`, "harness_wait": `{"name":"guest","for":"running"}`,
 	}
+	prepare := map[string][]string{"harness_start": {"stop", "spare"}, "harness_stop": {"start", "spare"}}
 	client := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil)
 	session := must(client.Connect(s.ctx, &mcp.CommandTransport{Command: s.command("mcp", "--allow-control")}, nil))
 	s.cleanup(func() { session.Close() })
@@ -58,7 +59,7 @@ func (s *site) tools() (calls []call) {
 		if text, needed := arguments[tool.Name]; needed {
 			params.Arguments = json.RawMessage(text)
 		}
-		calls = append(calls, call{"MCP `" + tool.Name + "`", func() int {
+		calls = append(calls, call{name: "MCP `" + tool.Name + "`", prepare: prepare[tool.Name], do: func() int {
 			result := must(session.CallTool(s.ctx, params))
 			text, isText := result.Content[0].(*mcp.TextContent)
 			expect(isText, tool.Name+" gave no text")
@@ -72,10 +73,10 @@ func (s *site) tools() (calls []call) {
 func (s *site) routes() []call {
 	web := s.webClient()
 	get := func(address, path string) call {
-		return call{"`GET " + path + "`", func() int { return len(web.fetch(http.MethodGet, "http://"+address+path, http.Header{}, "")) }}
+		return call{name: "`GET " + path + "`", do: func() int { return len(web.fetch(http.MethodGet, "http://"+address+path, http.Header{}, "")) }}
 	}
 	deliver := web.deliverer(s.hooks, "held", 1000)
-	calls := []call{get(s.metrics, "/metrics"), get(s.hooks, "/healthz"), {"`POST /hooks/NAME`", func() int { return len(deliver()) }}}
+	calls := []call{get(s.metrics, "/metrics"), get(s.hooks, "/healthz"), {name: "`POST /hooks/NAME`", do: func() int { return len(deliver()) }}}
 
 	id := s.caller.follow(s.caller.begin("/v1/runs", "hello"))
 	for _, route := range []string{
@@ -86,11 +87,11 @@ func (s *site) routes() []call {
 		if path == "/v1/runs/replay" {
 			body = fmt.Sprintf(`{"mode":"simulate","rollout_path":%q}`, id)
 		}
-		calls = append(calls, call{"`" + route + "`", func() int { return len(s.caller.call(method, path, body)) }})
+		calls = append(calls, call{name: "`" + route + "`", do: func() int { return len(s.caller.call(method, path, body)) }})
 	}
 	newest := id
 	for _, route := range []string{"/v1/runs", "/v1/runs/ID/continue", "/v1/runs/ID/replay"} {
-		calls = append(calls, call{"`POST " + route + "`, to the run's end", func() int {
+		calls = append(calls, call{name: "`POST " + route + "`, to the run's end", do: func() int {
 			newest = s.caller.follow(s.caller.begin(strings.Replace(route, "ID", newest, 1), "hello"))
 			return len(newest)
 		}})
