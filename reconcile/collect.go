@@ -24,12 +24,13 @@ func (f *Fleet) collect(s *slot) error {
 	s.cued, s.looking = false, true
 	defer func() { s.looking = false }()
 	var seen sighting
-	ours := s.Stopping
+	ours, pinned := s.Stopping, s.pinned()
 	if err := f.ask(0, func(ctx context.Context) (err error) {
 		if seen.status, err = f.Manager.Status(ctx, s.unit); err != nil {
 			return err
 		}
-		seen.shuttingDown = !ours && seen.status.Job == systemd.JobStop && f.Manager.ShuttingDown(ctx)
+		leaving := seen.status.Job == systemd.JobStop || pinned && !seen.status.Loaded
+		seen.shuttingDown = !ours && leaving && f.Manager.ShuttingDown(ctx)
 		if seen.exits, err = launch.Exits(f.Layout, s.id); err != nil {
 			f.Log.Warn("cannot read an exit record", "unit", s.unit, "error", err)
 		}
@@ -63,8 +64,12 @@ func (f *Fleet) collect(s *slot) error {
 		}
 		s.silent = status.InvocationID
 	}
-	s.stray = status.Active == systemd.Active && s.process() == nil
-	if s.pinned() && !status.Loaded {
+	s.stray = status.Active == systemd.Active && s.process() == nil && status.Fingerprint != ""
+	switch {
+	case !s.pinned() || status.Loaded:
+	case seen.shuttingDown:
+		f.noticeShutdown()
+	default:
 		m.defined = ""
 	}
 	return nil
@@ -106,6 +111,9 @@ func (f *Fleet) noteExit(s *slot, exit launch.Exit) {
 	if s.launcher != nil && s.launcher.Invocation == exit.Invocation {
 		s.dismiss()
 	}
+	if program && exit.Job == systemd.JobStart && (exit.Signal == "SIGTERM" || exit.Signal == "SIGKILL") {
+		exit.Job = systemd.JobRestart // a start has taken the place of the stop that killed it
+	}
 	asked := exit.Job == systemd.JobStop || exit.Job == systemd.JobRestart
 	s.Up = s.launcher != nil || exit.Job == systemd.JobRestart || !asked && s.restartsAfter(exit)
 	switch {
@@ -140,9 +148,9 @@ func (f *Fleet) ended(s *slot, exit *launch.Exit) {
 	if tracker != nil {
 		f.observe(m, seen, now)
 	}
-	// A one-shot that finished before our stop reached it keeps its own result.
+	// A one-shot that finished before our stop reached it keeps its own result. After pre_run the order still stands.
 	asked := r.Stop
-	if exit != nil && r.Def.IsOneShot() && !s.Stopping && exit.Job != systemd.JobStop && exit.Job != systemd.JobRestart {
+	if exit != nil && r.Stage != stagePreRun && r.Def.IsOneShot() && !s.Stopping && exit.Job != systemd.JobStop && exit.Job != systemd.JobRestart {
 		asked = nil
 	}
 	if r.Stop.graceful() {

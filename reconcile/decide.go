@@ -18,6 +18,7 @@ const (
 	stepSpawn // hand the launcher its program
 	stepClose // end the run's record
 	stepTimer
+	stepCheckTimer
 	stepLimits
 	stepRemove
 )

@@ -64,11 +64,15 @@ type Fleet struct {
 	slice  fleetSlice
 	kills  systemd.OOMWatcher
 
+	stopped  chan struct{}
+	stopOnce sync.Once
+
 	mu       sync.Mutex
 	config   *config.Config
 	members  map[string]*member
 	order    []*member            // as listed
 	slots    map[string]*slot     // by launch id and by unit name
+	beside   map[string]*member   // by the names of its slice and its timer
 	bound    map[string][]*member // by trigger source
 	projects []*config.Project
 	profile  string
@@ -91,6 +95,8 @@ func New(options Options) *Fleet {
 		Options:  options,
 		members:  map[string]*member{},
 		slots:    map[string]*slot{},
+		beside:   map[string]*member{},
+		stopped:  make(chan struct{}),
 		parks:    map[string]*park{},
 		troubles: map[string]api.Check{},
 	}

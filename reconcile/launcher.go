@@ -64,6 +64,15 @@ func (f *Fleet) Due(id string) {
 func (f *Fleet) cue(unit string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if m := f.beside[unit]; m != nil {
+		if unit == f.Units.TimerName(m.name) {
+			m.timerCued = true
+		} else {
+			m.Main.cued = true // a pattern such as harness-* stops the slice too, which unloads the service
+		}
+		f.touch(m)
+		return
+	}
 	slots := map[string]*slot{unit: f.slots[unit]}
 	if unit == "" {
 		slots = f.slots

@@ -52,6 +52,7 @@ type member struct {
 	timer       systemd.Timer
 	timerText   string // its fingerprint
 	timerSet    string // and that of the one that the manager has
+	timerCued   bool   // someone may have stopped it
 
 	shown     shown
 	written   uint64 // a hash of the live file
@@ -190,7 +191,7 @@ func (f *Fleet) add(name string, def *config.Harness, from scope) *member {
 	} else {
 		m.session = f.Broker.Session(name, m.Main.unit)
 	}
-	f.members[name] = m
+	f.members[name], f.beside[f.Units.PinName(name)], f.beside[f.Units.TimerName(name)] = m, m, m
 	f.order = append(f.order, m)
 	return m
 }
@@ -222,6 +223,8 @@ func (f *Fleet) redefine(m *member, def *config.Harness) {
 func (f *Fleet) forget(m *member) {
 	m.gone = true
 	f.displace(&m.Main)
+	delete(f.beside, f.Units.PinName(m.name))
+	delete(f.beside, f.Units.TimerName(m.name))
 	m.changed.broadcast()
 	f.changed.broadcast()
 	if !m.removing {

@@ -243,19 +243,16 @@ func (m *member) recoverMark(last *ledger.Run) {
 
 // recoverUnits learns which units exist, and returns those that belong to no member.
 func (f *Fleet) recoverUnits(listed []systemd.Listed) (orphans []string) {
-	timers := map[string]*member{}
-	for _, m := range f.order {
-		timers[f.Units.TimerName(m.name)] = m
-	}
 	for _, unit := range listed {
-		switch s, timed := f.slots[unit.Name], timers[unit.Name]; {
+		switch s, timed := f.slots[unit.Name], f.beside[unit.Name]; {
+		case unit.Fingerprint == "": // the user's own, with a name like ours
 		case s != nil:
 			s.cued = s.cued || unit.Active != systemd.Inactive
 			if s.pinned() {
 				s.member.defined = unit.Fingerprint
 			}
 		case timed != nil:
-			timed.timerSet = cmp.Or(unit.Fingerprint, "unknown")
+			timed.timerSet = unit.Fingerprint
 		default:
 			orphans = append(orphans, unit.Name)
 		}

@@ -175,6 +175,8 @@ func (f *Fleet) afterResidentRun(m *member, r *run, now time.Time) {
 		m.Crashes = crashes{}
 	case record.Outcome == ledger.QuotaParked, record.Reason == reasonLoginExpired, record.Reason == capUnpriced, m.saved.ModelHold:
 		m.Crashes = crashes{} // a hold has it now, and that is no crash
+	case r.hungUp && record.Signal == "SIGHUP":
+		m.Crashes = crashes{} // the last daemon's death is not the program's failure
 	case !respawns(m.def.Restart, failed):
 		f.setIntent(m, false, author{source: "policy"})
 		if m.Failed = record.Reason == ledger.ReasonSpawn || r.Permanent; m.Failed {
@@ -185,6 +187,9 @@ func (f *Fleet) afterResidentRun(m *member, r *run, now time.Time) {
 		f.noticeFailed(m, cannot)
 	default:
 		f.scheduleRespawn(m, m.Crashes.after(record.StartedAt, record.EndedAt, failed), now)
+	}
+	if m.Scope == scopeScratch && m.Next == nil && m.saved.Enabled {
+		f.setIntent(m, false, author{source: "policy"}) // however it ended, only a person runs it again
 	}
 }
 

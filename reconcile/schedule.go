@@ -54,6 +54,12 @@ func (f *Fleet) reviewSchedule(m *member, now time.Time) {
 
 func (f *Fleet) decideWindows(m *member, late span, current, now time.Time) {
 	newest := firing{Trigger: ledger.TriggerSchedule, Windows: span{Last: latest(late.Last, current)}}
+	if late.Count > 0 {
+		newest.Windows.First, newest.Windows.Count = late.First, late.Count
+		if !current.IsZero() {
+			newest.Windows.Count++
+		}
+	}
 	if m.saved.Disarmed {
 		f.skip(m, newest, reasonDisarmed, now)
 		return
@@ -67,10 +73,9 @@ func (f *Fleet) decideWindows(m *member, late span, current, now time.Time) {
 		if current.IsZero() {
 			return
 		}
-	case late.Count > 0 && current.IsZero():
-		newest = firing{Trigger: ledger.TriggerCatchUp, Windows: late}
-	case late.Count > 0: // the window that is on time serves as the catch-up
-		newest.Windows = span{First: late.First, Last: current, Count: late.Count + 1}
+		newest.Windows = span{Last: current}
+	case current.IsZero(): // or else the window that is on time serves as the catch-up
+		newest.Trigger = ledger.TriggerCatchUp
 	}
 	if m.def.Enqueue != "" {
 		go f.feedQueue(m, m.def.Enqueue, newest)
@@ -118,9 +123,30 @@ func (m *member) timerWanted() string {
 
 func (f *Fleet) setTimer(m *member) error {
 	wanted, timer := m.timerWanted(), m.timer
+	m.timerSet = "unknown" // after a failure it may be either
 	err := f.ask(0, func(ctx context.Context) error { return f.applyTimer(ctx, m.name, wanted != "", timer) })
 	if err == nil {
 		m.timerSet = wanted
+	}
+	return err
+}
+
+// checkTimer takes an operator's stop of the timer as an order to disarm the schedule.
+func (f *Fleet) checkTimer(m *member) error {
+	m.timerCued = false
+	if m.timerSet == "" || m.timerSet != m.timerWanted() {
+		return nil
+	}
+	var stopped bool
+	err := f.ask(0, func(ctx context.Context) error {
+		listed, err := f.Manager.List(ctx, f.Units.TimerName(m.name))
+		stopped = err == nil && (len(listed) == 0 || listed[0].Active == systemd.Inactive) && !f.Manager.ShuttingDown(ctx)
+		return err
+	})
+	if stopped && m.def.Schedule != nil && !f.closing {
+		f.setIntent(m, false, author{source: "systemctl:stop"})
+		m.saved.Disarmed = true
+		m.note("its timer was stopped, so the schedule is disarmed; to arm it again: harness start " + m.name)
 	}
 	return err
 }

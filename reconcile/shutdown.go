@@ -24,10 +24,21 @@ func (f *Fleet) Shutdown(ctx context.Context, in api.ShutdownRequest) error {
 		m.end(order{Outcome: ledger.Interrupted, Reason: ledger.ReasonShutdown, Deadline: how.deadline(m, f.Clock.Now())})
 		f.touch(m)
 	}
-	return f.await(ctx, &f.changed, func() bool { return !slices.ContainsFunc(f.order, func(m *member) bool { return !m.gone }) })
+	if err := f.await(ctx, &f.changed, f.allGone); err != nil {
+		return err
+	}
+	f.stopOnce.Do(func() { close(f.stopped) })
+	return nil
 }
 
-// noticeShutdown starts nothing more once the service manager itself is going down.
+func (f *Fleet) allGone() bool {
+	return !slices.ContainsFunc(f.order, func(m *member) bool { return !m.gone })
+}
+
+// Stopped is closed once Shutdown has stopped every harness. The fleet calls that itself at a logout.
+func (f *Fleet) Stopped() <-chan struct{} { return f.stopped }
+
+// noticeShutdown shuts the fleet down if the service manager itself is going down.
 func (f *Fleet) noticeShutdown() {
 	if f.closing {
 		return
@@ -54,7 +65,7 @@ func (f *Fleet) Close() error {
 			f.persist(m)
 		}
 	}
-	stopped := f.closing && !slices.ContainsFunc(f.order, func(m *member) bool { return !m.gone })
+	stopped := f.closing && f.allGone()
 	f.mu.Unlock()
 	err := errors.Join(f.save(), f.sync(), f.Clock.Close(), f.kills.Close())
 	f.mu.Lock()

@@ -13,7 +13,10 @@ import (
 	"harness/ledger"
 )
 
-const defaultLease = time.Hour
+const (
+	defaultLease  = time.Hour
+	codeCalledOff = "called_off"
+)
 
 // author is who changed an intent.
 type author struct{ source, peer string }
@@ -132,6 +135,11 @@ type begun struct {
 	err    error
 }
 
+// calledOff reports whether the run that the verb waits for is to go on after all.
+func (b begun) calledOff() bool {
+	return b.old != nil && b.old.Stage == stageMain && b.old.Stop == nil
+}
+
 func (f *Fleet) begin(m *member, verb api.Verb, in api.LifecycleRequest, by author) begun {
 	b := begun{member: m, verb: verb, from: m.state()}
 	switch verb {
@@ -142,7 +150,7 @@ func (f *Fleet) begin(m *member, verb api.Verb, in api.LifecycleRequest, by auth
 	default:
 		b.err = problem.Newf(api.CodeBadRequest, "%q is not start, stop or restart", verb)
 	}
-	if m.Run != nil && (m.Run.Stop != nil && !m.Run.Stop.Hold || m.Run.Stage == stageDone) {
+	if m.Run != nil && (m.Run.Stop != nil || m.Run.Stage == stageDone) {
 		b.old = m.Run
 	}
 	f.touch(m)
@@ -154,7 +162,12 @@ func (f *Fleet) settle(ctx context.Context, b begun) (api.Transition, error) {
 	m, err := b.member, b.err
 	var warnings []string
 	if err == nil {
-		err = f.await(ctx, &m.changed, func() bool { return m.gone || (b.old == nil || m.Run != b.old) && m.settled(b.verb) })
+		err = f.await(ctx, &m.changed, func() bool {
+			return m.gone || b.calledOff() || (b.old == nil || m.Run != b.old) && m.settled(b.verb)
+		})
+		if b.calledOff() {
+			err = problem.Newf(codeCalledOff, "the %s of %s was called off by a later start", b.verb, m.name)
+		}
 		f.unlocked(func() {
 			if err := f.save(); err != nil {
 				warnings = append(warnings, "this will be forgotten if the daemon restarts: "+err.Error())
@@ -216,7 +229,7 @@ func (f *Fleet) start(m *member, how lifecycle, by author) error {
 	}
 	switch {
 	case m.Run != nil && m.Run.Stop.graceful() && !how.replace:
-		m.Run.Stop = nil
+		m.Run.Stop, m.Next, m.saved.Fresh = nil, nil, false
 		m.note("the close is called off by start")
 	case m.Run == nil || ending || how.replace:
 		m.Next, m.Crashes = next, crashes{}

@@ -35,7 +35,7 @@ func (f *Fleet) nextStep(m *member, now time.Time) (step, *slot) {
 	}
 	leaving := m.removing || f.closing
 	facts := m.facts(&m.Main)
-	facts.Stale = !leaving && m.defined != m.service && (m.Run != nil || m.undefinable != m.service)
+	facts.Stale = !leaving && m.defined != m.service && (m.active() == &m.Main || m.undefinable != m.service)
 	switch next := decide(m.wants(&m.Main), facts); {
 	case m.Run != nil && m.Run.Stage == stageDone && !facts.Cued:
 		return stepClose, nil
@@ -47,6 +47,8 @@ func (f *Fleet) nextStep(m *member, now time.Time) (step, *slot) {
 		return stepRemove, &m.Main
 	case leaving:
 		return rest, nil
+	case m.timerCued:
+		return stepCheckTimer, nil
 	case m.timerSet != m.timerWanted():
 		return stepTimer, nil
 	case m.defined == m.service && m.service != "" && m.Limits != m.def.Limits:
@@ -117,6 +119,8 @@ func (f *Fleet) take(next step, m *member, s *slot) error {
 		f.close(m)
 	case stepTimer:
 		return f.setTimer(m)
+	case stepCheckTimer:
+		return f.checkTimer(m)
 	case stepLimits:
 		f.setLimits(m)
 	case stepRemove:
@@ -296,7 +300,7 @@ func (f *Fleet) removeUnit(s *slot) error {
 		}
 		return errors.Join(f.Manager.Remove(ctx, s.unit), os.RemoveAll(f.Layout.UnitDir(s.id)))
 	})
-	if err != nil && !f.closing { // a manager that is shutting down takes its units with it
+	if err != nil && !f.closing { // the next daemon removes what is left
 		return err
 	}
 	switch {

@@ -34,6 +34,7 @@ type Conn struct {
 	cancel    context.CancelFunc
 	cues      Cues
 	sandboxes atomic.Bool // one has been seen to work
+	exiting   atomic.Bool // the manager is shutting down, so a lost connection is no daemon-reexec
 
 	mu       sync.Mutex
 	bus      *dbus.Conn
@@ -43,6 +44,9 @@ type Conn struct {
 }
 
 var _ Manager = (*Conn)(nil)
+
+// errExited is every answer of a manager that has shut down, and taken its units with it.
+var errExited = fmt.Errorf("the user manager has exited: %w", ErrUnknownUnit)
 
 // RuntimeDir is where the user's manager keeps its sockets.
 func RuntimeDir() string {
@@ -159,6 +163,7 @@ func (c *Conn) stayConnected(bus *dbus.Conn, socket string) {
 				break
 			}
 		}
+		c.exiting.Store(false)
 		c.mu.Lock()
 		close(c.replaced)
 		c.bus, c.replaced = bus, make(chan struct{})
@@ -175,6 +180,9 @@ func (c *Conn) connected(ctx context.Context) (*dbus.Conn, error) {
 		c.mu.Unlock()
 		if bus.Connected() {
 			return bus, nil
+		}
+		if c.exiting.Load() {
+			return nil, errExited
 		}
 		select {
 		case <-replaced:

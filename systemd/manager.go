@@ -23,7 +23,8 @@ type Manager interface {
 	Run(ctx context.Context, s Service) error
 	// Stop returns when the unit is inactive with no process left. An unknown unit is no error.
 	Stop(ctx context.Context, unit string) error
-	// Remove stops and unloads a service or a timer. An unknown unit is no error.
+	// Remove stops and unloads a service or a timer. An unknown unit is no error, and a service that
+	// no Manager defined is left alone.
 	Remove(ctx context.Context, unit string) error
 	// Status describes a service. An unknown unit is inactive and not Loaded.
 	Status(ctx context.Context, unit string) (Status, error)
@@ -57,6 +58,7 @@ var (
 // Codes of the problems that this package reports.
 const (
 	CodeNoManager     = "no_user_manager"
+	CodeUnitTaken     = "unit_taken"
 	CodeUnenforceable = "unenforceable"
 )
 
@@ -107,5 +109,5 @@ type Listed struct {
 	Name        string
 	Active      State
 	Job         Job
-	Fingerprint string
+	Fingerprint string // empty for a unit that no Manager defined
 }

@@ -91,7 +91,7 @@ func (s signals) DeliverSignal(_, member string, signal *dbus.Signal) {
 			return // the end of the job brings another signal
 		}
 		unit := unitAt(signal.Path)
-		if State(state).Down() && strings.HasSuffix(unit, ".service") {
+		if State(state).Down() {
 			s.c.cues.Send(unit)
 		}
 	}

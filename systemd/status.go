@@ -3,10 +3,13 @@ package systemd
 import (
 	"context"
 	"encoding/hex"
+	"errors"
 	"os"
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
+
+	"harness/internal/problem"
 )
 
 // rows returns one row for each name, loaded or not.
@@ -46,6 +49,9 @@ func (c *Conn) Status(ctx context.Context, unit string) (Status, error) {
 	if err == nil && len(rows) != 1 {
 		err = ErrUnknownUnit
 	}
+	if errors.Is(err, errExited) {
+		return Status{Active: Inactive}, nil
+	}
 	if err != nil {
 		return Status{}, failed("read", unit, err)
 	}
@@ -81,6 +87,9 @@ func (c *Conn) List(ctx context.Context, patterns ...string) ([]Listed, error) {
 func (c *Conn) ShuttingDown(ctx context.Context) bool {
 	var state string
 	err := c.send(ctx, get("", "Manager", "SystemState", &state))
+	if state == "stopping" || problem.Is(err, CodeNoManager) {
+		c.exiting.Store(true)
+	}
 	return state == "stopping" || err != nil && ctx.Err() == nil
 }
 

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
+
+	"harness/internal/problem"
 )
 
 func failed(verb, unit string, err error) error {
@@ -26,7 +28,8 @@ func (c *Conn) Define(ctx context.Context, s Service) error {
 		return err
 	}
 	pin := settings{word("Description", printable(s.Description)), newSetting("Before", []string{s.Name}, "")}
-	create := method("StartTransientUnit", s.Slice, "replace", pin.properties(),
+	// "replace" would cancel an operator's stop of the slices above.
+	create := method("StartTransientUnit", s.Slice, "fail", pin.properties(),
 		[]sd.PropertyCollection{{Name: s.Name, Properties: s.described().properties()}})
 	err := c.send(ctx, create)
 	if !refused(err, "UnitExists") {
@@ -38,6 +41,9 @@ func (c *Conn) Define(ctx context.Context, s Service) error {
 	}
 	service, slice := rows[0], rows[1]
 	switch {
+	case service.LoadState != "not-found" && fingerprintIn(service.Description) == "":
+		return problem.New(CodeUnitTaken, "another unit is already named "+s.Name).
+			Fix("rename the harness, or that unit; see it with: systemctl --user cat " + s.Name)
 	case fingerprintIn(service.Description) == s.Fingerprint() && !idle(slice):
 		return c.SetLimits(ctx, s.Name, s.Limits)
 	case !idle(service):
@@ -120,8 +126,9 @@ func (c *Conn) Remove(ctx context.Context, unit string) error {
 	if !strings.HasSuffix(unit, ".service") {
 		return c.Stop(ctx, unit)
 	}
-	var slice string
-	if err := c.send(ctx, get(unit, "Service", "Slice", &slice)); err != nil {
+	var slice, description string
+	err := c.send(ctx, get(unit, "Service", "Slice", &slice), get(unit, "Unit", "Description", &description))
+	if err != nil || fingerprintIn(description) == "" {
 		return failed("remove", unit, err)
 	}
 	// Only a pin is transient. Any other slice is shared, and stopping it would stop the others in it.

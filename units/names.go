@@ -41,8 +41,8 @@ func (t Translator) TimerName(name string) string {
 	return t.layout.Prefix + ".cron-" + escape(name, "-") + ".timer"
 }
 
-// pinName escapes dashes, since in a slice's name each one is a level of the tree.
-func (t Translator) pinName(name string) string {
+// PinName is the slice that keeps a service loaded. It escapes dashes, since in a slice's name each one is a level of the tree.
+func (t Translator) PinName(name string) string {
 	return t.layout.Prefix + "-" + escape(name, "") + ".slice"
 }
 

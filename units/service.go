@@ -16,7 +16,7 @@ const minStopTimeout = 500 * time.Millisecond
 // Service is the pinned unit of a harness. Its launch id is paths.ID(h.Name).
 func (t Translator) Service(h *config.Harness) systemd.Service {
 	s := t.OnDemand(h.Name, h)
-	s.Slice = t.pinName(h.Name)
+	s.Slice = t.PinName(h.Name)
 	if h.IsJob() {
 		return s
 	}

@@ -25,7 +25,7 @@ func TestNames(t *testing.T) {
 		tr.ServiceName("code-rev_1"):  "harness-code-rev_1.service",
 		tr.ServiceName("shop/api"):    "harness-shop:api.service",
 		tr.ServiceName("a b%$"):       `harness-a\x20b\x25\x24.service`,
-		tr.pinName("code-rev"):        `harness-code\x2drev.slice`,
+		tr.PinName("code-rev"):        `harness-code\x2drev.slice`,
 		tr.TimerName("nightly-sweep"): "harness.cron-nightly-sweep.timer",
 	} {
 		if got != want {
@@ -44,7 +44,7 @@ func TestEveryNameHasItsOwnValidUnits(t *testing.T) {
 		for range 1 + random.IntN(6) {
 			name += pieces[random.IntN(len(pieces))]
 		}
-		for _, unit := range []string{tr.ServiceName(name), tr.pinName(name), tr.TimerName(name)} {
+		for _, unit := range []string{tr.ServiceName(name), tr.PinName(name), tr.TimerName(name)} {
 			if owner, taken := owners[unit]; !valid.MatchString(unit) || taken && owner != name {
 				t.Fatalf("%q has the unit %s (also: %q)", name, unit, owner)
 			}

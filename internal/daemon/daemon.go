@@ -60,8 +60,6 @@ type daemon struct {
 	feed     reconcile.Feed
 	trimmer  *time.Timer
 
-	stopped    chan struct{} // closed once every harness has been stopped
-	stopOnce   sync.Once
 	handover   bool
 	closers    []func() // run last first
 	reloading  sync.Mutex
@@ -73,8 +71,8 @@ type daemon struct {
 	troubles    map[string]api.Check
 }
 
-// Run serves until SIGTERM, SIGINT or the shutdown verb, which stop every harness, or until SIGUSR2,
-// which leaves them running for the next daemon.
+// Run serves until SIGTERM, SIGINT, a logout or the shutdown verb, which stop every harness, or until
+// SIGUSR2, which leaves them running for the next daemon.
 func Run(ctx context.Context, options Options) error {
 	signals := make(chan os.Signal, 4)
 	signal.Notify(signals, syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR2, syscall.SIGPIPE)
@@ -84,7 +82,7 @@ func Run(ctx context.Context, options Options) error {
 
 	d := &daemon{
 		Options: options, started: time.Now(), store: systemd.NewFDStore(), handover: true,
-		stopped: make(chan struct{}), watchAgain: make(chan struct{}, 1), troubles: map[string]api.Check{},
+		watchAgain: make(chan struct{}, 1), troubles: map[string]api.Check{},
 	}
 	defer d.close()
 	if err := d.start(ctx); err != nil {
@@ -97,7 +95,8 @@ func Run(ctx context.Context, options Options) error {
 	d.log.Info("ready", "version", api.Version(), "manager", d.manager.Name(), "socket", d.settings.Socket)
 	for {
 		select {
-		case <-d.stopped:
+		case <-d.fleet.Stopped():
+			_ = systemd.Stopping() // only a courtesy
 			d.handover = false
 			d.log.Info("stopped")
 			return nil
@@ -121,10 +120,6 @@ func (d *daemon) shutdown(request api.ShutdownRequest) {
 	d.log.Info("stopping every harness")
 	// Sources stay open meanwhile: what they accept is stored for the next daemon.
 	_ = d.fleet.Shutdown(context.Background(), request) // it fails only with its context
-	d.stopOnce.Do(func() {
-		_ = systemd.Stopping() // only a courtesy
-		close(d.stopped)
-	})
 }
 
 // onClose runs closer when the daemon ends, before all that were registered earlier.

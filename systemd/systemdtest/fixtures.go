@@ -112,7 +112,11 @@ func RemoveUnits(t testing.TB, prefix string) {
 			t.Error(err)
 		}
 		for _, unit := range listed {
-			if err := conn.Remove(ctx, unit.Name); err != nil {
+			remove := conn.Remove
+			if unit.Fingerprint == "" { // the test made it some other way
+				remove = conn.Stop
+			}
+			if err := remove(ctx, unit.Name); err != nil {
 				t.Error(err)
 			}
 		}
