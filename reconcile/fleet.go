@@ -67,26 +67,27 @@ type Fleet struct {
 	stopped  chan struct{}
 	stopOnce sync.Once
 
-	mu       sync.Mutex
-	config   *config.Config
-	members  map[string]*member
-	order    []*member            // as listed
-	slots    map[string]*slot     // by launch id and by unit name
-	beside   map[string]*member   // by the names of its slice and its timer
-	bound    map[string][]*member // by trigger source
-	projects []*config.Project
-	profile  string
-	parks    map[string]*park
-	day      budgetDay
-	pace     pace
-	alarm    time.Time
-	changed  signal // of any member
-	unsaved  bool
-	saved    bool // for the last time
-	resave   *time.Timer
-	closing  bool // stop everything, keep intent
-	halted   bool // take no more steps
-	troubles map[string]api.Check
+	mu        sync.Mutex
+	config    *config.Config
+	members   map[string]*member
+	order     []*member            // as listed
+	slots     map[string]*slot     // by launch id and by unit name
+	beside    map[string]*member   // by the names of its slice and its timer
+	bound     map[string][]*member // by trigger source
+	projects  []*config.Project
+	profile   string
+	unclaimed map[string]saved // stored intent, while the config has had no harnesses since the start
+	parks     map[string]*park
+	day       budgetDay
+	pace      pace
+	alarm     time.Time
+	changed   signal // of any member
+	unsaved   bool
+	saved     bool // for the last time
+	resave    *time.Timer
+	closing   bool // stop everything, keep intent
+	halted    bool // take no more steps
+	troubles  map[string]api.Check
 }
 
 // New returns an empty fleet. Recover fills it.

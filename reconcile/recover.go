@@ -58,20 +58,17 @@ func (f *Fleet) restore(cfg *config.Config, stored state, files []liveFile) {
 	if stored.Parks != nil {
 		f.parks = stored.Parks
 	}
-	register := func(def *config.Harness, from scope) {
-		m := f.add(def.Name, def, from)
-		var known bool
-		if m.saved, known = stored.Harnesses[def.Name]; !known {
-			f.seed(m)
-		}
-	}
+	f.unclaimed = stored.Harnesses
 	for _, def := range cfg.Harnesses {
-		register(def, scopeGlobal)
+		f.register(def, scopeGlobal)
 	}
 	for _, project := range f.projects {
 		for _, def := range project.Harnesses {
-			register(def, scopeProject)
+			f.register(def, scopeProject)
 		}
+	}
+	if len(cfg.Harnesses) > 0 { // or else its file may only be missing for now
+		f.unclaimed = nil
 	}
 	for _, file := range files {
 		f.restoreLive(file)

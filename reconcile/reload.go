@@ -26,6 +26,9 @@ func (f *Fleet) Apply(cfg *config.Config) error {
 	}
 	f.config = cfg
 	f.replaceMembers(cfg.Harnesses, scopeGlobal, func(m *member) bool { return m.Scope == scopeGlobal })
+	if len(cfg.Harnesses) > 0 {
+		f.unclaimed = nil
+	}
 	f.countDay()
 	f.touchAll()
 	return nil
@@ -38,7 +41,7 @@ func (f *Fleet) replaceMembers(defs []*config.Harness, from scope, inGroup func(
 		kept[def.Name] = true
 		switch m := f.members[def.Name]; {
 		case m == nil:
-			f.seed(f.add(def.Name, def, from))
+			f.register(def, from)
 		case m.removing:
 			m.removing, m.saved = false, saved{}
 			f.redefine(m, def)
@@ -54,6 +57,16 @@ func (f *Fleet) replaceMembers(defs []*config.Harness, from scope, inGroup func(
 	}
 	f.arrange()
 	f.markUnsaved()
+}
+
+// register adds a member with what is stored of it, or else with its first intent.
+func (f *Fleet) register(def *config.Harness, from scope) {
+	m := f.add(def.Name, def, from)
+	var known bool
+	if m.saved, known = f.unclaimed[def.Name]; !known {
+		f.seed(m)
+	}
+	delete(f.unclaimed, def.Name)
 }
 
 func (f *Fleet) update(m *member, def *config.Harness) {

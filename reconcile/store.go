@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"time"
@@ -14,7 +15,7 @@ import (
 	"harness/internal/durable"
 )
 
-// stateVersion is the format of state.json. docs/state.md describes it.
+// stateVersion is the format of state.json. docs/architecture.md describes it.
 const stateVersion = 1
 
 const saveRetry = 5 * time.Second
@@ -130,6 +131,7 @@ func (f *Fleet) save() error {
 
 func (f *Fleet) state() state {
 	s := state{Format: stateVersion, Profile: f.profile, Projects: f.projects, Parks: f.parks, Harnesses: make(map[string]saved, len(f.order))}
+	maps.Copy(s.Harnesses, f.unclaimed)
 	for _, m := range f.order {
 		if m.durable() && !m.removing {
 			s.Harnesses[m.name] = m.saved

@@ -58,3 +58,21 @@ func TestWindowsThatPassUnseenWhileDisarmedAreAllCounted(t *testing.T) {
 	r.downUntil(monday.Add(3*time.Hour + 30*time.Minute))
 	r.awaitRecords("job", "schedule:skipped:disarmed*3")
 }
+
+func TestIntentOutlastsABootWithNoConfig(t *testing.T) {
+	const app = `
+[harness.app]
+harness = "command"
+argv = ["sleep", "600"]
+enabled = true
+`
+	r := newRig(t, monday, app)
+	must(r.Stop(r.context(), api.LifecycleRequest{Name: "app"}))
+	r.load("")
+	r.downUntil(monday)
+	r.downUntil(monday)
+	r.reload(app)
+	if r.look("app").Enabled {
+		t.Error("a harness that was stopped by hand has started")
+	}
+}
