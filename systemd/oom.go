@@ -51,7 +51,10 @@ func (w *OOMWatcher) Watch(cgroup string, killed func()) (stop func(), err error
 func (w *OOMWatcher) listen(inotify *fsnotify.Watcher) {
 	for {
 		select {
-		case <-inotify.Errors: // a lost event is made up for by the next one, or by the exit record
+		case _, open := <-inotify.Errors: // a lost event is made up for by the next one, or by the exit record
+			if !open {
+				return
+			}
 		case event, open := <-inotify.Events:
 			if !open {
 				return

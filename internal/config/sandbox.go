@@ -25,7 +25,7 @@ func (ld *loader) hideSecrets() {
 	private := slices.Clone(c.private)
 	if ld.project == nil {
 		s := c.Server
-		private = append(private, c.Path, c.DropInDir, c.Telemetry.EnvFile, s.HostKey, s.WebhookTLSKeyFile, s.APITLSKeyFile, s.MetricsTokenFile)
+		private = append(private, c.Path, c.DropInDir, c.Telemetry.EnvFile, s.HostKey, s.AuthorizedKeysFile, s.WebhookTLSKeyFile, s.APITLSKeyFile, s.MetricsTokenFile)
 	}
 	for _, h := range c.Harnesses {
 		private = append(private, h.EnvFiles...)
