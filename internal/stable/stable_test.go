@@ -200,3 +200,18 @@ func BenchmarkThousandPackages(b *testing.B) {
 		}
 	})
 }
+
+func TestUninstallNamesWhatStillRefersToTheHarness(t *testing.T) {
+	s, dir := newStore(t), t.TempDir()
+	write(t, dir, map[string]string{"packages/p/package.toml": sound})
+	trust(t, s, dir)
+	session := Session{Yes: true, Show: func(*Report) error { return nil }}
+	_, err := s.Install(t.Context(), Target{Stable: "s", Package: "p"}, "", false, session)
+	must(t, err)
+	text, err := os.ReadFile(s.Config)
+	must(t, err)
+	must(t, os.WriteFile(s.Config, append(text, "[profile.day]\nharnesses = ['p']\n"...), 0o600))
+	if _, err = s.Uninstall(t.Context(), "p", session); !problem.Is(err, CodeInUse) || !strings.Contains(err.Error(), "profile.day") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -31,6 +31,7 @@ const (
 	CodeUnknownVersion = "unknown_version"
 	CodeBadPackage     = "invalid_package"
 	CodeNotInstalled   = "not_installed"
+	CodeInUse          = "in_use"
 	CodeOtherSource    = "other_source"
 	CodeBlocked        = "blocked"
 	CodeNeedsReview    = "needs_review"

@@ -2,7 +2,9 @@ package stable
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strings"
 
 	"harness/internal/config"
 	"harness/internal/config/edit"
@@ -60,7 +62,12 @@ func (s Store) removeTable(path ...string) error {
 	if err := file.RemoveTable(path); err != nil {
 		return err
 	}
-	return file.Save(s.Layout)
+	err = file.Save(s.Layout)
+	if _, invalid := errors.AsType[config.Errors](err); invalid {
+		return problem.Newf(CodeInUse, "the config would not load without [%s], so nothing was changed: %s", strings.Join(path, "."), explain(err)).
+			Fix("first edit what refers to it")
+	}
+	return err
 }
 
 // Uninstall removes the table of a harness that comes from a package, and gives its source. The pin stays.
