@@ -161,7 +161,7 @@ func TestWaiting(t *testing.T) {
 	}
 	g.print("\x1b[2Jworking")
 	<-changes
-	check(t, s.WaitQuiet(t.Context(), 2*after))
+	eventually(t, "a silence", func() bool { return s.Info().Idle >= 2*after })
 	if info := s.Info(); info.Waiting || info.Idle < 2*after {
 		t.Errorf("Info() = %+v", info)
 	}

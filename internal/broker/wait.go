@@ -86,21 +86,6 @@ func (s *Session) wakeSearches() {
 	}
 }
 
-// WaitQuiet returns once there has been no output for d.
-func (s *Session) WaitQuiet(ctx context.Context, d time.Duration) error {
-	for {
-		s.mu.Lock()
-		quietAt := s.lastOutput.Add(d)
-		s.mu.Unlock()
-		if time.Now().After(quietAt) {
-			return nil
-		}
-		if err := sleep(ctx, time.Until(quietAt)); err != nil {
-			return err
-		}
-	}
-}
-
 func sleep(ctx context.Context, d time.Duration) error {
 	select {
 	case <-time.After(d):

@@ -10,16 +10,17 @@ const (
 	flagRanOver
 	flagLogged
 	flagPainted
+	flagEarlier
 )
 
 func (r *row) setFlags(flags int) {
 	r.wrapped, r.ranOver = flags&flagWrapped != 0, flags&flagRanOver != 0
-	r.logged, r.painted = flags&flagLogged != 0, flags&flagPainted != 0
+	r.logged, r.painted, r.earlier = flags&flagLogged != 0, flags&flagPainted != 0, flags&flagEarlier != 0
 }
 
 func (r *row) flags() int {
 	flags := 0
-	for bit, set := range [...]bool{r.wrapped, r.ranOver, r.logged, r.painted} {
+	for bit, set := range [...]bool{r.wrapped, r.ranOver, r.logged, r.painted, r.earlier} {
 		if set {
 			flags |= 1 << bit
 		}
