@@ -130,6 +130,9 @@ func (t *Tracker) State() State { return *t.state.Load() }
 // maxQueuedStatuses bounds the reports of a program that sends them faster than they are read.
 const maxQueuedStatuses = 1024
 
+// fewStatuses is the most reports that one change of state brings at once.
+const fewStatuses = 2
+
 // Report takes in an OSC 7501 report. It never blocks; OnChange tells when State has it.
 func (t *Tracker) Report(s screen.Status) {
 	t.inbox.Lock()
@@ -215,8 +218,9 @@ func (t *Tracker) work() {
 		if changed := t.commit(false); changed && t.target.OnChange != nil {
 			t.target.OnChange()
 		}
-		if t.driver.database != nil {
-			time.Sleep(databasePace) // a streaming reply is many writes
+		// A streaming reply is many writes to a database, and a flood of reports would cost a checkpoint for each.
+		if t.driver.database != nil || len(n.statuses) > fewStatuses {
+			time.Sleep(databasePace)
 		}
 	}
 }
