@@ -116,9 +116,11 @@ func measureOutput(b *bench) {
 		b.compare(s.name, speed(0), "tmux", speed(1), want)
 		b.compare(s.name, speed(0), "bare PTY", speed(2), target{})
 		if s.name == "plain lines" {
-			b.settle(h.daemon)
 			cost := func(cpu time.Duration) figure { return figure{millis(cpu).value / rounds / megabytes, "ms/MB"} }
-			b.compare(s.name+", CPU", cost(h.daemon.cpu()-ourCPU), "tmux", cost(tmux.server.cpu()-theirCPU), atMostTimes(0.5))
+			theirCost := cost(tmux.server.cpu() - theirCPU)
+			b.compare(s.name+", CPU while they flow", cost(h.daemon.cpu()-ourCPU), "tmux", theirCost, atMostTimes(0.5))
+			b.settle(h.daemon)
+			b.compare("the same, and compressing the logs afterwards", cost(h.daemon.cpu()-ourCPU), "tmux", theirCost, atMostTimes(0.5))
 		}
 	}
 }

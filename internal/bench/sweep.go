@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"time"
 )
@@ -40,14 +41,17 @@ func measureSweep(b *bench) {
 	costs := map[string][]cost{}
 	for i, s := range scales {
 		titles = append(titles, s.String())
+		started := time.Now()
 		site := b.site(s)
+		ready := time.Now()
 		for _, c := range site.calls() {
 			if i == 0 {
 				names = append(names, c.name)
 			}
 			costs[c.name] = append(costs[c.name], site.measure(c))
 		}
-		site.stop()
+		stopping := timed(site.stop)()
+		fmt.Fprintf(os.Stderr, "sweep at %s: up in %.0f s, down in %.0f s, %.0f s in all\n", s, ready.Sub(started).Seconds(), stopping.Seconds(), time.Since(started).Seconds())
 	}
 
 	b.results.sweep = tableHeading(append(titles, "Outgrows its answer")...)
