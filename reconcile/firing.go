@@ -103,7 +103,7 @@ func (f *Fleet) mayRun(m *member, fired firing, now time.Time) bool {
 func (f *Fleet) enqueue(m *member, fired firing) api.Triggered {
 	if fired.Seq == 0 {
 		var err error
-		placeholder := &trigger.Event{Kind: trigger.Kind(fired.Trigger), ReceivedAt: cmp.Or(fired.Windows.Last, fired.At)}
+		placeholder := &trigger.Event{Kind: trigger.Kind(fired.Trigger), ReceivedAt: fired.At, Typed: fired.Windows.fields()}
 		if fired.Seq, err = f.Spool.Put(placeholder, []string{m.name}); err != nil {
 			f.Log.Error("cannot store a queued firing; a restart would lose it", "harness", m.name, "error", err)
 		}

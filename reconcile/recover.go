@@ -208,8 +208,8 @@ func (f *Fleet) requeue(m *member, seq int64) {
 	case fired.Trigger == ledger.TriggerQueue: // nobody holds its message, so the queue delivers it again
 		f.release(m, seq)
 		return
-	case fired.Trigger == ledger.TriggerSchedule:
-		fired.Windows.Last = event.ReceivedAt
+	case event.Source == "":
+		fired.Windows = spanOf(event.Typed)
 	case fired.fromSource() && !m.def.Hours.Contains(fired.At):
 		fired.event = event
 		f.skip(m, fired, ledger.ReasonOutsideHours, f.Clock.Now())

@@ -61,9 +61,10 @@ func TestCatchUpWaitsForTheNetworkButNotForEver(t *testing.T) {
 	r.awaitRecords("job", "catch_up:success")
 
 	r.offline.Store(true)
-	r.downUntil(monday.Add(150 * time.Minute))
+	r.downUntil(monday.Add(210 * time.Minute))
+	r.downUntil(r.clock.Now().Add(time.Second)) // the waiting run keeps the windows that it stands for
 	r.advance(networkPatience)
-	r.awaitRecords("job", "catch_up:success catch_up:success")
+	r.awaitRecords("job", "catch_up:success catch_up:success*2")
 }
 
 func TestAWindowIsNotRepeatedWhenItsMarkWasLost(t *testing.T) {

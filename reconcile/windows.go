@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"strconv"
 	"time"
 
 	"harness/internal/schedule"
@@ -18,6 +19,19 @@ type span struct {
 	First time.Time `json:"first,omitzero"`
 	Last  time.Time `json:"last,omitzero"`
 	Count int       `json:"count,omitempty"`
+}
+
+// fields is the span as the spool keeps it beside a queued firing.
+func (s span) fields() map[string]string {
+	return map[string]string{"first": s.First.Format(time.RFC3339), "last": s.Last.Format(time.RFC3339), "count": strconv.Itoa(s.Count)}
+}
+
+// spanOf reads fields. What is missing is zero.
+func spanOf(fields map[string]string) (s span) {
+	s.First, _ = time.Parse(time.RFC3339, fields["first"])
+	s.Last, _ = time.Parse(time.RFC3339, fields["last"])
+	s.Count, _ = strconv.Atoi(fields["count"])
+	return s
 }
 
 // dueWindows splits the windows after mark, up to now, into those seen too late and the newest, if it is on time.

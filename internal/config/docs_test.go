@@ -154,7 +154,7 @@ func loadExample(w world, text string) error {
 		}
 	}
 	if root.Get("project") != nil {
-		_, err := LoadProject(w.write("app/harness.toml", text), w.Layout)
+		_, err := (*Config)(nil).LoadProject(w.write("app/harness.toml", text), w.Layout)
 		return err
 	}
 	_, err := w.load(text)

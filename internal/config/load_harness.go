@@ -15,11 +15,6 @@ import (
 	"harness/internal/schedule"
 )
 
-// NewHarness is a harness with every default, for scratchpads and prompts.
-func NewHarness(name string, kind Kind, l paths.Layout) *Harness {
-	return (*Config)(nil).NewHarness(name, kind, l)
-}
-
 // NewHarness is a harness with every default, under c's adapters and limits. Kind may name an adapter, and c may be nil.
 func (c *Config) NewHarness(name string, kind Kind, l paths.Layout) *Harness {
 	h := keys.Defaults[Harness]()

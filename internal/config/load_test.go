@@ -34,7 +34,7 @@ func TestNoFileIsAnEmptyFleet(t *testing.T) {
 func TestDefaultsFollowTheClass(t *testing.T) {
 	w := newWorld(t)
 	resident := w.harness("harness='codex'")
-	equal(t, resident.ChangedKeys(NewHarness("h", KindCodex, w.Layout)), nil)
+	equal(t, resident.ChangedKeys((*Config)(nil).NewHarness("h", KindCodex, w.Layout)), nil)
 	equal(t, fmt.Sprint(resident.Restart, resident.StopGrace, resident.MaxRetries, resident.Workdir == w.Home), "always10s 5 true")
 	job := w.harness("harness='codex' | prompt=' p ' | triggers=['queue.q'] | restart_delay=3 | [queue.q] | url='nats://h'")
 	equal(t, fmt.Sprintln(job.Restart, job.OnOverlap, job.Timeout, job.Prompt, job.RestartDelay), "no queue 1h0m0s p 3s\n")
@@ -159,7 +159,7 @@ func TestPackageFillsUnsetKeys(t *testing.T) {
 	equal(t, h.Sandbox.Network, false)
 	equal(t, must(h.Render(Values{})).Argv, []string{"sh", dir + "/x"})
 	equal(t, w.harness(source+"sandbox={network=true}").Sandbox.Network, true)
-	_, err = LoadProject(w.write("app/harness.toml", lines("[h] | "+source+"sandbox={network=true}")), w.Layout)
+	_, err = (*Config)(nil).LoadProject(w.write("app/harness.toml", lines("[h] | "+source+"sandbox={network=true}")), w.Layout)
 	fails(t, err, "in a project file")
 }
 

@@ -39,11 +39,6 @@ func SameFile(a, b string) bool {
 	return err == nil && os.SameFile(first, second)
 }
 
-// LoadProject reads a project file with no global config around it. The error is Errors.
-func LoadProject(path string, l paths.Layout) (*Project, error) {
-	return (*Config)(nil).LoadProject(path, l)
-}
-
 // LoadProject reads a project file under c's adapters, limits and names. C may be nil. The error is Errors.
 func (c *Config) LoadProject(path string, l paths.Layout) (*Project, error) {
 	ld := newLoader(path, nil, l)

@@ -16,9 +16,6 @@ func String(text string) Value { return Value{tomldoc.Quote(text)} }
 // Int is a TOML integer.
 func Int(n int64) Value { return Value{strconv.FormatInt(n, 10)} }
 
-// Float is a TOML number.
-func Float(n float64) Value { return Value{strconv.FormatFloat(n, 'f', -1, 64)} }
-
 // Bool is a TOML boolean.
 func Bool(b bool) Value { return Value{strconv.FormatBool(b)} }
 
