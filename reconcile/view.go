@@ -5,7 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"runtime"
 	"slices"
+	"sync"
 	"time"
 
 	"harness/internal/agent"
@@ -30,15 +32,31 @@ func (f *Fleet) List(_ context.Context, in api.ListRequest) ([]api.Harness, erro
 		}
 	}
 	f.mu.Unlock()
-	for i := range list {
-		if in.Children && list[i].PID != 0 {
-			list[i].Children = childrenOf(list[i].PID)
-		}
-		if in.Usage {
-			list[i].Usage = usageOf(list[i].PID, cgroups[i])
-		}
+	if in.Children || in.Usage {
+		onAllCores(len(list), func(i int) {
+			if in.Children && list[i].PID != 0 {
+				list[i].Children = childrenOf(list[i].PID)
+			}
+			if in.Usage {
+				list[i].Usage = usageOf(list[i].PID, cgroups[i])
+			}
+		})
 	}
 	return list, nil
+}
+
+// onAllCores calls do with each number below n.
+func onAllCores(n int, do func(int)) {
+	var group sync.WaitGroup
+	workers := min(n, runtime.GOMAXPROCS(0))
+	for first := range workers {
+		group.Go(func() {
+			for i := first; i < n; i += workers {
+				do(i)
+			}
+		})
+	}
+	group.Wait()
 }
 
 // Describe says all that is known of one harness.

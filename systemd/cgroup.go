@@ -1,12 +1,15 @@
 package systemd
 
 import (
+	"io"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Usage is what the kernel has counted for a cgroup. What it does not count is zero.
@@ -68,7 +71,14 @@ func ReadCgroup(cgroup, file string) string {
 	if cgroup == "" {
 		return ""
 	}
-	data, _ := os.ReadFile(filepath.Join(cgroupRoot(), cgroup, file))
+	// os.ReadFile would enter the file in Go's poller, which doubles the system calls of a fleet's listing.
+	fd, err := unix.Open(filepath.Join(cgroupRoot(), cgroup, file), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	if err != nil {
+		return ""
+	}
+	opened := os.NewFile(uintptr(fd), file)
+	defer opened.Close()
+	data, _ := io.ReadAll(opened)
 	return strings.TrimSpace(string(data))
 }
 
