@@ -29,9 +29,9 @@ scripts:
 # systemd is no hard dependency: in a container the embedded manager takes its place.
 overrides:
   deb:
-    recommends: [systemd (>= 252), libpam-systemd, dbus-user-session, ca-certificates, tzdata]
+    recommends: [systemd (>= 252), libpam-systemd, dbus-user-session, git, ca-certificates, tzdata]
   rpm:
-    recommends: [systemd >= 252, systemd-pam, ca-certificates, tzdata]
+    recommends: [systemd >= 252, systemd-pam, git-core, ca-certificates, tzdata]
 archlinux:
   packager: ${MAINTAINER}
   scripts:

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // Sandbox makes the file system read-only, gives a service its own /tmp, and cuts it off from the
@@ -17,6 +19,7 @@ type Sandbox struct {
 	Hide      []string
 	Bind      []Bind   // read-only, at another path below a hidden directory
 	Create    []string // directories to make first, as the service could not
+	Reserve   []string // directories to make if possible, as one that appeared later would have no mount
 	NoNetwork bool
 }
 
@@ -118,6 +121,8 @@ func (s *Sandbox) settings() settings {
 		flag("PrivateTmp", true),
 		flag("PrivateNetwork", s.NoNetwork),
 		tmpfs("/dev/shm", "mode=1777"),
+		// Only in the unit's own user namespace, for the mounts that no setting makes. The launcher gives it up.
+		newSetting("AmbientCapabilities", uint64(1)<<unix.CAP_SYS_ADMIN, "CAP_SYS_ADMIN"),
 	}
 	for _, dir := range m.covered {
 		all = append(all, tmpfs(dir, "ro"))
@@ -161,6 +166,9 @@ func (s *Sandbox) unquotable() (path string, found bool) {
 func (s *Sandbox) prepare() error {
 	if s == nil {
 		return nil
+	}
+	for _, dir := range s.Reserve {
+		_ = os.MkdirAll(dir, 0o700) // where we cannot make it, neither can the user or the service
 	}
 	for _, dir := range s.Create {
 		if err := os.MkdirAll(dir, 0o700); err != nil {

@@ -23,14 +23,16 @@ func (t Translator) sandbox(id string, h *config.Harness) *systemd.Sandbox {
 		Write:     slices.Concat([]string{l.UnitDir(id)}, h.Sandbox.Write),
 		Read:      slices.Concat([]string{l.LaunchDir()}, h.Sandbox.Read),
 		Bind:      []systemd.Bind{{Source: l.Launcher(), Target: t.sandboxedLauncher()}},
+		Reserve:   []string{home(".ssh"), home(".gnupg")},
 		NoNetwork: !h.Sandbox.Network,
 	}
-	s.Hide = slices.Concat(h.Sandbox.Hide, h.Sandbox.Private, h.EnvFiles, containerSockets(),
-		[]string{home(".ssh"), home(".gnupg"), l.State, l.Runtime, l.Socket, t.Socket, t.configFile})
+	s.Hide = slices.Concat(h.Sandbox.Hide, h.Sandbox.Private, h.EnvFiles, containerSockets(l.Home), s.Reserve,
+		[]string{l.State, l.Runtime, l.Socket, t.Socket, t.configFile})
 	// A mount does not outlast an editor's save, so hide the directory too where it is ours alone.
-	if dir := filepath.Dir(t.configFile); filepath.Base(dir) == "harness" && filepath.Base(filepath.Dir(dir)) == ".config" {
+	if dir := filepath.Dir(t.configFile); t.configFile == l.ConfigFile() || strings.HasSuffix(dir, "/.config/harness") {
 		s.Hide = append(s.Hide, dir)
 	}
+	s.Hide = append(s.Hide, linkedOut(tidy(slices.Clone(s.Hide)))...)
 
 	workdir := h.Workdir
 	if h.WorkdirTemplated {
@@ -54,7 +56,7 @@ func (t Translator) sandbox(id string, h *config.Harness) *systemd.Sandbox {
 	}
 	for _, units := range []string{home(".config/systemd"), home(".local/share/systemd")} {
 		if slices.ContainsFunc(s.Write, func(dir string) bool { return dir != "" && systemd.Within(units, dir) }) {
-			s.Read = append(s.Read, units)
+			s.Read, s.Reserve = append(s.Read, units), append(s.Reserve, units)
 		}
 	}
 	s.Read = append(s.Read, h.PackageDir, h.SystemPromptFile, h.MCPConfig)
@@ -68,8 +70,25 @@ func (t Translator) sandbox(id string, h *config.Harness) *systemd.Sandbox {
 }
 
 // containerSockets start programs for whoever connects.
-func containerSockets() []string {
-	return []string{"/run/docker.sock", "/run/containerd", "/run/podman", "/run/libvirt", "/run/screen"}
+func containerSockets(home string) []string {
+	return []string{"/run/docker.sock", "/run/containerd", "/run/podman", "/run/libvirt", "/run/screen", "/run/incus", "/run/snapd.socket",
+		"/var/lib/incus", "/var/lib/lxd", "/var/snap/lxd", filepath.Join(home, ".docker", "desktop")}
+}
+
+// linkedOut finds where hidden paths below hidden directories really are, as when a config is a link into a
+// repository of dotfiles. systemd follows a link only where nothing above it is hidden.
+func linkedOut(hidden []string) (targets []string) {
+	for _, path := range hidden {
+		i := slices.IndexFunc(hidden, func(dir string) bool { return dir != path && systemd.Within(path, dir) })
+		if i < 0 {
+			continue
+		}
+		dir, _ := filepath.EvalSymlinks(hidden[i]) // if this fails, so does the next
+		if target, err := filepath.EvalSymlinks(path); err == nil && !systemd.Within(target, dir) {
+			targets = append(targets, target)
+		}
+	}
+	return targets
 }
 
 func tidy(list []string) []string {

@@ -73,7 +73,7 @@ func awaitGrant(conn *net.UnixConn) (g grant, stdio []int, held time.Duration, e
 
 // become replaces this process with the program, or tells the daemon why it cannot.
 func become(conn net.Conn, g grant, stdio []int) int {
-	runtime.LockOSThread() // the signal mask and Landlock belong to the thread that execs
+	runtime.LockOSThread() // the signal mask, capabilities and Landlock belong to the thread that execs
 	out := json.NewEncoder(conn)
 	fail := func(code int, err error) int {
 		_ = out.Encode(report{problem.From(err)}) // with the daemon gone, the exit code is what is left
@@ -84,6 +84,9 @@ func become(conn net.Conn, g grant, stdio []int) int {
 	}
 	if err := g.Verify.check(); err != nil {
 		return fail(exitCannotExec, err)
+	}
+	if err := seal(g.Verify.Sandbox, stdio[1]); err != nil {
+		return fail(exitCannotExec, unenforced("the sandbox", err.Error()))
 	}
 	if dir := string(g.Dir); dir != "" {
 		if err := syscall.Chdir(dir); err != nil {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 
 	"harness/internal/config"
@@ -51,11 +52,16 @@ func sandboxed(t *testing.T, parent string) (*Daemon, *config.Harness) {
 // probe runs each command inside the next launch, and checks which of them succeed.
 func probe(t *testing.T, d *Daemon, dir string, succeeds map[string]bool) {
 	t.Helper()
+	probeLaunch(t, d, d.NextLaunch(), dir, succeeds)
+}
+
+func probeLaunch(t *testing.T, d *Daemon, launcher *Launch, dir string, succeeds map[string]bool) {
+	t.Helper()
 	argv := []string{"bash", "-c", `for c; do if (eval "$c") >/dev/null 2>&1; then echo "true $c"; else echo "false $c"; fi; done; exit 5`, "probe"}
 	for command := range succeeds {
 		argv = append(argv, command)
 	}
-	out, err := d.NextLaunch().Piped(launch.Program{Argv: argv, Dir: dir, Env: []string{"XDG_RUNTIME_DIR=" + systemd.RuntimeDir()}})
+	out, err := launcher.Piped(launch.Program{Argv: argv, Dir: dir, Env: []string{"XDG_RUNTIME_DIR=" + systemd.RuntimeDir()}})
 	d.Must(err)
 	got := out.Rest()
 	for command, want := range succeeds {
@@ -152,6 +158,44 @@ func TestSandboxPromises(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestSandboxKeepsHiddenFilesHidden(t *testing.T) {
+	d, h := sandboxed(t, os.Getenv("HOME"))
+	in := func(path string) string { return filepath.Join(d.Layout.Home, path) }
+	link := in(".config/harness/keys.env")
+	d.Must(os.MkdirAll(filepath.Dir(link), 0o700))
+	d.Must(os.Symlink(put(d, in("dotfiles/keys.env")), link))
+	h.EnvFiles = []string{link, put(d, in("work/my deploy/live/keys.env"))}
+	h.Sandbox.Write = []string{in(".local")}
+	d.Up(d.Units.Service(h))
+	launcher := d.NextLaunch() // the mounts are made
+	put(d, in(".ssh/new-key"))
+	probeLaunch(t, d, launcher, h.Workdir, map[string]bool{
+		"cat ~/.ssh/new-key":                   false,
+		"cat ~/dotfiles/keys.env":              false,
+		"mv 'my deploy' moved":                 false,
+		"mv 'my deploy'/{live,moved}":          false,
+		"mkdir -p ~/.local/share/systemd/user": false,
+		"mv ~/.local/{share,moved}":            false,
+		"touch 'my deploy'/live/new":           true,
+	})
+}
+
+func TestSandboxHasItsOwnTerminals(t *testing.T) {
+	d, h := sandboxed(t, os.Getenv("HOME"))
+	master, other, err := pty.Open()
+	d.Must(err)
+	defer master.Close()
+	defer other.Close()
+	d.Up(d.Units.Service(h))
+	probe(t, d, h.Workdir, map[string]bool{
+		"exec 3<" + other.Name():                              false,
+		"umount -l /dev/pts":                                  false,
+		"unshare -rm umount -l /dev/pts":                      false,
+		"grep -E '^Cap(Inh|Prm|Amb):.*[1-9]' /proc/$$/status": false,
+		"script -qec tty /dev/null </dev/null":                true,
+	})
 }
 
 func TestSandboxWithNoNetworkInTheHomeDirectory(t *testing.T) {
