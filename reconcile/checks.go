@@ -11,6 +11,7 @@ import (
 	"harness/internal/agent"
 	"harness/internal/api"
 	"harness/internal/config"
+	"harness/internal/launch"
 	"harness/internal/problem"
 )
 
@@ -23,12 +24,25 @@ func (f *Fleet) Checks(ctx context.Context) []api.Check {
 	}
 	budget := f.config.Budget
 	var members []member
+	boxed := map[string]func() []string{}
 	for _, m := range f.listed() {
 		if m.durable() && m.def.Enqueue == "" {
 			members = append(members, member{name: m.name, def: m.def})
 		}
+		if m.running() && m.def.Sandbox != nil && m.Run.Def.Sandbox != nil {
+			pid, box := m.program().PID, f.serviceOf(m, &m.Main).Sandbox
+			boxed[m.name] = func() []string { return launch.Exposed(pid, box) }
+		}
 	}
 	f.mu.Unlock()
+	for _, name := range slices.Sorted(maps.Keys(boxed)) {
+		if paths := boxed[name](); len(paths) > 0 {
+			checks = append(checks, api.Check{
+				Status: api.CheckError, Name: "hidden_files", Hint: "harness restart " + name,
+				Detail: name + " can see what was made or replaced since its start: " + strings.Join(paths, ", "),
+			})
+		}
+	}
 	found := len(checks)
 	for i := range members {
 		m := &members[i]

@@ -59,6 +59,15 @@ func (t Translator) sandbox(id string, h *config.Harness) *systemd.Sandbox {
 			s.Read, s.Reserve = append(s.Read, units), append(s.Reserve, units)
 		}
 	}
+	for _, program := range h.Sandbox.Outside {
+		if !filepath.IsAbs(program) {
+			program = home(program) // where a health_cmd runs
+		}
+		holds := func(dir string) bool { return dir != "" && systemd.Within(program, dir) }
+		if slices.ContainsFunc(s.Write, holds) && !slices.ContainsFunc(s.Hide, holds) {
+			s.Read = append(s.Read, program)
+		}
+	}
 	s.Read = append(s.Read, h.PackageDir, h.SystemPromptFile, h.MCPConfig)
 	if h.Project != "" { // or it could write its own way out, for the next `harness up`
 		s.Read = append(s.Read, h.File)

@@ -38,6 +38,7 @@ type Config struct {
 	texts   map[string]string // by path: what Snapshot keeps
 	places  map[string]Error  // where each source is declared
 	private []string          // what a sandbox hides
+	outside []string          // what it may not rewrite
 }
 
 // Harness finds a harness by name, or returns nil.

@@ -223,6 +223,7 @@ type Sandbox struct {
 	Network bool     `json:"network" default:"true" doc:"Whether it can reach the network."`
 
 	Private []string `json:"private,omitempty"` // the config's own files and every file of secrets that it names; to be hidden too
+	Outside []string `json:"outside,omitempty"` // programs that the daemon runs with no sandbox; to be kept read-only
 
 	// Only a request for an on-demand run sets these.
 	Read            []string `json:"read,omitempty"`

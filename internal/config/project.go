@@ -44,7 +44,7 @@ func (c *Config) LoadProject(path string, l paths.Layout) (*Project, error) {
 	ld := newLoader(path, nil, l)
 	own := ld.config
 	if c != nil {
-		own.Adapters, own.Daemon, own.private = c.Adapters, c.Daemon, c.private
+		own.Adapters, own.Daemon, own.private, own.outside = c.Adapters, c.Daemon, c.private, c.outside
 	}
 	root := filepath.Dir(own.Path)
 	p := &Project{Name: defaultProjectName(root), Root: root, File: own.Path}

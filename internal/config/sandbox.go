@@ -3,6 +3,7 @@ package config
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"harness/internal/config/keys"
 )
@@ -11,7 +12,7 @@ import (
 func (c *Config) NewSandbox() *Sandbox {
 	box := keys.Defaults[Sandbox]()
 	if c != nil {
-		box.Private = c.private
+		box.Private, box.Outside = c.private, c.outside
 	}
 	return &box
 }
@@ -47,9 +48,27 @@ func (ld *loader) hideSecrets() {
 	}
 	slices.Sort(private)
 	c.private = slices.Clip(slices.Compact(private))
+	c.outside = c.unsandboxedPrograms()
 	for _, h := range c.Harnesses {
 		if h.Sandbox != nil {
-			h.Sandbox.Private = c.private
+			h.Sandbox.Private, h.Sandbox.Outside = c.private, c.outside
 		}
 	}
+}
+
+// unsandboxedPrograms are those that the daemon runs itself, where the config gives their paths.
+func (c *Config) unsandboxedPrograms() []string {
+	programs := slices.Clone(c.outside)
+	if c.Notify != nil && len(c.Notify.Command) > 0 {
+		programs = append(programs, c.Notify.Command[0])
+	}
+	for _, h := range c.Harnesses {
+		programs = append(programs, h.HealthCmd)
+	}
+	programs = slices.DeleteFunc(programs, func(program string) bool { return !strings.Contains(program, "/") })
+	if len(programs) == 0 {
+		return nil
+	}
+	slices.Sort(programs)
+	return slices.Clip(slices.Compact(programs))
 }

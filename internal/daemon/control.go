@@ -5,6 +5,7 @@ import (
 	"context"
 	"maps"
 	"net"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -62,8 +63,11 @@ func (d *daemon) routeFleet(s *api.Server) {
 		if err := d.reload(false); err != nil {
 			return nil, err
 		}
-		if err := f.AwaitApplied(ctx); err != nil {
-			return nil, err
+		// systemd starts no harness until our unit's ExecReload has ended, so that caller must not wait for one.
+		if filepath.Base(systemd.CgroupOf(api.PeerOf(ctx).PID)) != d.units.DaemonName() {
+			if err := f.AwaitApplied(ctx); err != nil {
+				return nil, err
+			}
 		}
 		return f.List(ctx, api.ListRequest{})
 	})

@@ -91,6 +91,18 @@ func sandboxFault(s *systemd.Sandbox) string {
 	return ""
 }
 
+// Exposed lists the paths that s hides and that the running process pid can see all the same. A mount goes with
+// the file that it covered, so that happens when one is replaced, or made after the start.
+func Exposed(pid int, s *systemd.Sandbox) []string {
+	root := "/proc/" + strconv.Itoa(pid) + "/root"
+	shown := slices.Concat(s.Shown(), resolved(s.Shown()))
+	for i := range shown {
+		shown[i] = root + shown[i]
+	}
+	// Links are followed first: below root, an absolute one would lead back to our own view.
+	return slices.DeleteFunc(resolved(s.Hidden()), func(path string) bool { return !exposed(root+path, shown) })
+}
+
 // exposed reports whether path offers anything but the way to what is meant to be shown.
 func exposed(path string, shown []string) bool {
 	info, err := os.Stat(path)
