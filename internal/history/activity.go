@@ -132,9 +132,15 @@ func (a *activity) addNotes(entries []api.LogEntry) ([]api.LogEntry, error) {
 	}
 	text, cursor, err := logs.Tail(path, logs.Query{Lines: 1000, Since: a.run.StartedAt})
 	a.logCursor = cursor
+	// A note has whole seconds, so only the log can tell that it came before the run's end.
+	before, _, ended := strings.Cut(text, fmt.Sprintf("] run %d ended: ", a.run.ID))
+	early := 0
+	if ended {
+		early = len(noteEntries(before[:strings.LastIndexByte(before, '\n')+1]))
+	}
 	at := 1 // never before the start
-	for _, n := range noteEntries(text) {
-		for at < len(entries) && !entries[at].Time.Truncate(time.Second).After(n.Time) {
+	for i, n := range noteEntries(text) {
+		for at < len(entries) && !entries[at].Time.Truncate(time.Second).After(n.Time) && (i >= early || entries[at].Action != "exited") {
 			at++
 		}
 		entries = slices.Insert(entries, at, n)

@@ -346,3 +346,14 @@ func TestAStreamWithNoActivityFileIsRendered(t *testing.T) {
 	check(os.WriteFile(stream, []byte(`{"x":"`+strings.Repeat("y", 2*maxStreamLine)+"\"}\n"), 0o600))
 	equal(t, "an unreadable line is cut", len(must(w.renderStream(run))[0]), maxStreamLine+len("…\n"))
 }
+
+func TestNotesKeepTheirSideOfARunsEnd(t *testing.T) {
+	w := newWorld(t)
+	run := w.job("codex")
+	w.end(run, ledger.Cancelled)
+	at := time.Now()
+	for _, text := range []string{"the turn has ended; stopping", "run 1 ended: cancelled", "it is parked"} {
+		write(w.layout.Log("job"), string(logs.Note(at, text)))
+	}
+	equal(t, "entries", texts(w.logs(api.LogsRequest{Name: "job"}))[1:], []string{"state the turn has ended; stopping", "exited run 1 cancelled", "state it is parked"})
+}
