@@ -2,9 +2,12 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"strings"
 
 	"harness/internal/api"
+	"harness/internal/config"
 	"harness/internal/config/edit"
 	"harness/internal/config/tomldoc"
 	"harness/internal/problem"
@@ -100,6 +103,9 @@ func (d *daemon) deleteTable(ctx context.Context, in api.NameRequest) (api.Edite
 func (d *daemon) saveEdit(ctx context.Context, file *edit.File) (api.Edited, error) {
 	if err := file.Save(d.Layout); err != nil {
 		refusal := problem.From(err)
+		if faults, ok := errors.AsType[config.Errors](err); ok {
+			refusal.Message = withoutPositions(faults)
+		}
 		refusal.Hint = "nothing was written"
 		return api.Edited{}, refusal
 	}
@@ -107,4 +113,13 @@ func (d *daemon) saveEdit(ctx context.Context, file *edit.File) (api.Edited, err
 		return api.Edited{File: file.Path(), NotApplied: err.Error()}, nil
 	}
 	return api.Edited{File: file.Path()}, d.fleet.AwaitApplied(ctx)
+}
+
+// withoutPositions words the faults of a refused edit, whose lines are in no file.
+func withoutPositions(faults config.Errors) string {
+	lines := make([]string, len(faults))
+	for i, fault := range faults {
+		lines[i] = strings.TrimPrefix(fault.Error(), fault.Position()+": ")
+	}
+	return strings.Join(lines, "\n")
 }
