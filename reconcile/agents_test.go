@@ -182,6 +182,13 @@ func TestTheFleetsCapHoldsAllWithOneNotice(t *testing.T) {
 		r.awaitLabel(name, "over-budget")
 	}
 	r.wantNotices(config.NotifyOverBudget, 1)
+
+	r.stop()
+	r.boot()
+	if _, err := r.Trigger(r.context(), api.TriggerRequest{Name: "job"}); err == nil {
+		t.Error("a new daemon refunded the day")
+	}
+	r.wantNotices(config.NotifyOverBudget, 1)
 }
 
 func TestStallRestartsGiveUpAfterFive(t *testing.T) {

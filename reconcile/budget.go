@@ -18,13 +18,20 @@ type budgetDay struct {
 	start, end time.Time
 	by         map[string]spend // nil until some cap or listing needs it
 	cost       float64
-	told       bool // of the fleet's cap
 }
 
 type spend struct {
 	runs   int
 	cost   float64
-	source ledger.CostSource // empty while no cost is known
+	source ledger.CostSource // of the runs that have ended; empty while no cost is known
+}
+
+// from adds the source of one run's cost. A sum with any priced part is priced.
+func (s spend) from(source ledger.CostSource) spend {
+	if source != ledger.CostUnknown && s.source != ledger.CostPriced {
+		s.source = cmp.Or(source, s.source)
+	}
+	return s
 }
 
 // carried is what a run from an earlier day has spent in this one. The ledger dates it by the run's start.
@@ -39,10 +46,7 @@ func (d *budgetDay) add(name string, runs int, cost float64, source ledger.CostS
 	if d.by == nil {
 		return
 	}
-	s := d.by[name]
-	if source != ledger.CostUnknown && s.source != ledger.CostPriced {
-		s.source = cmp.Or(source, s.source)
-	}
+	s := d.by[name].from(source)
 	s.runs, s.cost, d.cost = s.runs+runs, s.cost+cost, d.cost+cost
 	d.by[name] = s
 }
@@ -85,7 +89,7 @@ func (f *Fleet) startCounting() {
 	}
 	for _, m := range f.order {
 		if r := m.Run; r != nil && !r.recorded && f.day.holds(r.Record.StartedAt) {
-			f.day.add(m.owner(), 1, costOf(r.Record), r.Record.CostSource)
+			f.day.add(m.owner(), 1, costOf(r.Record), "")
 		}
 		if m.saved.Carried.Day.Equal(f.day.start) {
 			f.day.add(m.name, 0, m.saved.Carried.Cost, "")
@@ -103,6 +107,22 @@ func costOf(record ledger.Run) float64 { return *cmp.Or(record.Cost, new(float64
 func (f *Fleet) countRun(m *member, now time.Time) {
 	f.spentBy(m.owner(), now)
 	f.day.add(m.owner(), 1, 0, "")
+}
+
+// countEnd notes where a run's cost came from. Until now the agent's own figure could replace a priced one.
+func (f *Fleet) countEnd(m *member, now time.Time) {
+	if f.spentBy(m.owner(), now); f.day.holds(m.Run.Record.StartedAt) || m.saved.Carried.Day.Equal(f.day.start) {
+		f.day.add(m.owner(), 0, 0, m.Run.Record.CostSource)
+	}
+}
+
+// shownSpend is spentBy, with the source of the live run's cost.
+func (f *Fleet) shownSpend(m *member, now time.Time) spend {
+	spent := f.spentBy(m.name, now)
+	if m.Run != nil {
+		return spent.from(m.Run.Record.CostSource)
+	}
+	return spent
 }
 
 // observe takes in what the agent has reported.
@@ -135,7 +155,7 @@ func (f *Fleet) observe(m *member, seen agent.State, now time.Time) {
 func (f *Fleet) spend(m *member, cost float64, now time.Time) {
 	f.spentBy(m.owner(), now)
 	before := f.day.cost
-	f.day.add(m.owner(), 0, cost, m.Run.Record.CostSource)
+	f.day.add(m.owner(), 0, cost, "")
 	if !f.day.holds(m.Run.Record.StartedAt) {
 		if !m.saved.Carried.Day.Equal(f.day.start) {
 			m.saved.Carried = carried{Day: f.day.start}
@@ -160,7 +180,7 @@ func (f *Fleet) budgetOf(m *member, now time.Time) *api.Budget {
 	if m.def.MaxRunsPerDay == 0 && m.def.DailyCostUSD == 0 {
 		return nil
 	}
-	spent := f.spentBy(m.name, now)
+	spent := f.shownSpend(m, now)
 	budget := &api.Budget{RunsToday: spent.runs, MaxRunsPerDay: m.def.MaxRunsPerDay, DailyCostUSD: m.def.DailyCostUSD}
 	if spent.source != "" || spent.cost > 0 || spent.runs == 0 {
 		budget.CostTodayUSD, budget.CostSource = &spent.cost, string(spent.source)
@@ -169,11 +189,11 @@ func (f *Fleet) budgetOf(m *member, now time.Time) *api.Budget {
 }
 
 // addSpend gives today's cost to the listed harnesses that have one, and no cap to show it beside.
-func (f *Fleet) addSpend(list []api.Harness) {
+func (f *Fleet) addSpend(members []*member, list []api.Harness) {
 	f.startCounting()
 	now := f.Clock.Now()
-	for i := range list {
-		if spent := f.spentBy(list[i].Name, now); list[i].Budget == nil && spent.cost > 0 {
+	for i, m := range members {
+		if spent := f.shownSpend(m, now); list[i].Budget == nil && spent.cost > 0 {
 			list[i].Budget = &api.Budget{RunsToday: spent.runs, CostTodayUSD: &spent.cost, CostSource: string(spent.source)}
 		}
 	}

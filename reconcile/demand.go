@@ -107,6 +107,7 @@ func (f *Fleet) Decline(demand Demand, outcome ledger.Outcome, reason, detail st
 		return record, err
 	}
 	f.announceEnd(asking, record, now)
+	f.noticeEnd(asking, record)
 	return record, demand.Recorded(record)
 }
 

@@ -214,6 +214,7 @@ func (f *Fleet) decide(m *member, record ledger.Run, outcome ledger.Outcome, now
 	f.release(m, record.Firing)
 	m.session.Note(describeEnd(record))
 	f.announceEnd(m, record, now)
+	f.noticeEnd(m, record)
 	return record
 }
 

@@ -95,6 +95,8 @@ type live struct {
 	LastFailure   string    `json:"last_failure,omitempty"`
 	ToldOverUntil time.Time `json:"told_over_until,omitzero"`
 
+	ToldOfFleetUntil time.Time `json:"told_of_fleet_until,omitzero"` // it sent the one notice of the fleet's cap
+
 	draining   bool
 	spawnError error // why the latest run never had a process
 }

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"harness/internal/api"
@@ -51,19 +52,29 @@ func (f *Fleet) noticeParked(m *member, event config.NotifyEvent, p park, hint s
 // noticeOverBudget tells of a spent cap once a day, and of the fleet's once for all.
 func (f *Fleet) noticeOverBudget(m *member, held hold) {
 	owner := f.ownerOf(m)
-	if held.Reason != api.HoldBudget || held.Key == capUnpriced || owner.ToldOverUntil.Equal(held.Until) || held.Shared && f.day.told {
+	if held.Reason != api.HoldBudget || held.Key == capUnpriced || owner.ToldOverUntil.Equal(held.Until) {
 		return
 	}
-	owner.ToldOverUntil, f.day.told = held.Until, f.day.told || held.Shared
+	if held.Shared {
+		if slices.ContainsFunc(f.order, func(other *member) bool { return other.ToldOfFleetUntil.Equal(held.Until) }) {
+			return
+		}
+		owner.ToldOfFleetUntil = held.Until
+	}
+	owner.ToldOverUntil = held.Until
 	notice := f.noticeOf(m, config.NotifyOverBudget, held.Why)
 	notice.Until = held.Until
 	f.Outside.Notify(notice)
 }
 
-// announceEnd tells the feed, the metrics and the notify hook of a finished record.
+// announceEnd tells the feed and the metrics of a finished record.
 func (f *Fleet) announceEnd(m *member, record ledger.Run, now time.Time) {
 	f.publish(m, now, runEvent(api.EventRunFinished, record))
 	f.Outside.RunEnded(record)
+}
+
+// noticeEnd carries the member's state, so it comes after the restart policy.
+func (f *Fleet) noticeEnd(m *member, record ledger.Run) {
 	send := func(event config.NotifyEvent) {
 		notice := f.noticeOf(m, event, describeEnd(record))
 		notice.RunID, notice.ExitCode, notice.Cause = record.ID, record.ExitCode, record.Detail

@@ -112,6 +112,7 @@ func (f *Fleet) close(m *member) {
 	}
 	f.rememberSession(m)
 	m.saved.Fresh = m.saved.Fresh || rotate
+	f.countEnd(m, now)
 	f.announceEnd(m, *record, now)
 	m.Run = nil
 	if owner := f.members[m.owner()]; owner != nil && m.Scope == scopeOnDemand {
@@ -122,6 +123,7 @@ func (f *Fleet) close(m *member) {
 	} else {
 		f.afterResidentRun(m, r, now)
 	}
+	f.noticeEnd(m, *record)
 }
 
 // tidy removes what only a live run needs, and seals and prunes its files.

@@ -23,7 +23,7 @@ func (f *Fleet) List(_ context.Context, in api.ListRequest) ([]api.Harness, erro
 	})
 	list := f.views(members, in.Brief)
 	if in.Spend {
-		f.addSpend(list)
+		f.addSpend(members, list)
 	}
 	cgroups := make([]string, len(members))
 	for i, m := range members {
@@ -92,9 +92,9 @@ func (f *Fleet) view(m *member, now time.Time, brief bool) api.Harness {
 		Name: m.name, State: m.state(), Enabled: m.saved.Enabled, RestartCount: m.Restarts, LastExitCode: m.LastExitCode,
 		Flapping: m.Crashes.flapping(), Failures: m.Crashes.Streak, Paused: m.Paused, Drain: m.drain(),
 		LastStarted: m.LastStarted, LastExitAt: m.LastExitAt, LastFailure: m.LastFailure, LastSuccessfulCallAt: m.LastCall,
-		Adapter: def.Adapter.Name, Description: def.Description, Project: def.Project, Scratch: m.Scope == scopeScratch,
+		Adapter: def.Adapter.Name, Agent: string(def.Agent()), Description: def.Description, Project: def.Project, Scratch: m.Scope == scopeScratch,
 		InProfile: m.inProfile, Health: m.health.status(), SessionStalled: m.sessionStalled(), SessionRotations: m.Rotations,
-		Budget: f.budgetOf(m, now),
+		Budget: f.budgetOf(m, now), LastIntentSource: m.saved.IntentSource,
 	}
 	if m.Next != nil && m.Next.NotBefore.After(now) {
 		h.NextRetryInMS = m.Next.NotBefore.Sub(now).Milliseconds()
@@ -182,7 +182,7 @@ func (f *Fleet) viewHolds(m *member, h *api.Harness, now time.Time) {
 func (m *member) definition() api.Definition {
 	def := m.def
 	d := api.Definition{
-		Unit: m.Main.unit, LastIntentAt: m.saved.IntentAt, LastIntentSource: m.saved.IntentSource, LastIntentPeer: m.saved.IntentPeer,
+		Unit: m.Main.unit, LastIntentAt: m.saved.IntentAt, LastIntentPeer: m.saved.IntentPeer,
 		Backend: def.Backend, Workdir: def.Workdir, Args: def.Args, Argv: def.Argv, Restart: string(def.Restart),
 		Transcripts: string(def.Transcripts), Prompt: def.Prompt, PromptFile: def.PromptFile,
 		PromptTemplate: def.PromptTemplate, PromptTemplateFile: def.PromptTemplateFile,

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"harness/internal/api"
 	"harness/internal/config"
 	"harness/ledger"
 )
@@ -64,7 +65,7 @@ func (f *Fleet) watch(m *member, now time.Time) {
 func (f *Fleet) stopLoop(m *member) {
 	loop := fmt.Sprintf("it made the same %s call %d times in a row", m.seen.RepeatedTool, m.seen.Repeats)
 	m.end(order{Outcome: ledger.Cancelled, Reason: reasonLoop, Detail: loop})
-	f.stop(m, lifecycle{}, author{source: "loop_guard"})
+	f.stop(m, lifecycle{}, author{source: api.IntentLoopGuard})
 	m.LastFailure, m.Alerted = loop, true
 	notice := f.noticeOf(m, config.NotifyLoopStopped, "stopped: "+loop)
 	notice.Tool, notice.Count, notice.Hint = m.seen.RepeatedTool, m.seen.Repeats, "when it is sorted out: harness start "+m.owner()

@@ -31,6 +31,9 @@ const (
 	HoldBudget Hold = "budget"
 )
 
+// IntentLoopGuard is the LastIntentSource of a harness that was stopped for repeating a tool call.
+const IntentLoopGuard = "loop_guard"
+
 // Harness is one supervised program.
 type Harness struct {
 	Name          string    `json:"name"`
@@ -49,7 +52,10 @@ type Harness struct {
 	Failures      int       `json:"consecutive_failures,omitempty"`
 	Paused        bool      `json:"paused,omitempty"`
 
+	LastIntentSource string `json:"last_intent_source,omitempty"`
+
 	Adapter     string `json:"adapter,omitempty"`
+	Agent       string `json:"agent,omitempty"` // the built-in agent that it runs, whatever its adapter is called
 	Description string `json:"description,omitempty"`
 	Project     string `json:"project,omitempty"`
 	Scratch     bool   `json:"scratch,omitempty"`
@@ -100,10 +106,9 @@ type Harness struct {
 
 // Definition is the part of a Harness that a brief listing leaves out.
 type Definition struct {
-	Unit             string    `json:"unit,omitempty"`
-	LastIntentAt     time.Time `json:"last_intent_at,omitzero"`
-	LastIntentSource string    `json:"last_intent_source,omitempty"`
-	LastIntentPeer   string    `json:"last_intent_peer,omitempty"`
+	Unit           string    `json:"unit,omitempty"`
+	LastIntentAt   time.Time `json:"last_intent_at,omitzero"`
+	LastIntentPeer string    `json:"last_intent_peer,omitempty"`
 
 	Backend            string          `json:"backend,omitempty"`
 	Workdir            string          `json:"workdir,omitempty"`

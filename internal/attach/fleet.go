@@ -23,7 +23,7 @@ func (s *session) watchFleet() {
 		}
 		s.update(func() {
 			s.fleet = fleet
-			s.view.setKind(s.harness().Adapter)
+			s.view.setKind(s.harness())
 		})
 		time.Sleep(listingGap)
 	}

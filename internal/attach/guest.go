@@ -17,7 +17,7 @@ func (s *session) connect(name string, conn net.Conn) {
 	s.Name, s.overlay, s.bar = name, nil, ""
 	s.view = newView(func() { s.bell = true })
 	s.view.resize(s.window())
-	s.view.setKind(s.harness().Adapter)
+	s.view.setKind(s.harness())
 	l := &link{client: s.client, stop: stop, request: s.request()}
 	s.link = l
 	go func() {

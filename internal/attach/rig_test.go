@@ -76,7 +76,7 @@ type daemon struct {
 }
 
 var testFleet = []api.Harness{
-	{Name: "one", State: api.Running}, {Name: "two", State: api.Stopped}, {Name: "job", State: api.Running, Adapter: "claude-code"},
+	{Name: "one", State: api.Running}, {Name: "two", State: api.Stopped}, {Name: "job", State: api.Running, Adapter: "work", Agent: "claude-code"},
 }
 
 func startDaemon(t *testing.T, prefix string) *daemon {

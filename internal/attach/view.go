@@ -66,8 +66,12 @@ func (v *view) resize(cols, rows int) {
 	}
 }
 
-// setKind names the agent, which decides how its lines are made readable.
-func (v *view) setKind(kind string) {
+// setKind takes a harness's agent, which decides how its lines are made readable.
+func (v *view) setKind(h api.Harness) {
+	kind := h.Agent
+	if h.Adapter == string(config.KindCommand) { // its output is its own, whichever agent it starts
+		kind = ""
+	}
 	if kind != v.kind {
 		v.kind = kind
 		v.layOut()

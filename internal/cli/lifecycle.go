@@ -13,6 +13,7 @@ import (
 
 	"harness/internal/api"
 	"harness/internal/problem"
+	"harness/internal/reconnect"
 	"harness/internal/ui"
 )
 
@@ -146,7 +147,15 @@ func (l *lifecycle) apply(ctx context.Context, a *app, name string) (_ api.Trans
 		return api.Transition{}, err
 	}
 	defer a.spin(l.progress(request.Name)).Stop()
-	return call(ctx, a, l.op, request)
+	if l.verb != api.VerbStop || !request.Graceful {
+		return call(ctx, a, l.op, request)
+	}
+	// A drain outlives the daemon, and asking again does not move its deadline.
+	client, err := a.client()
+	if err != nil {
+		return api.Transition{}, err
+	}
+	return reconnect.Call(ctx, client, l.op, request)
 }
 
 func (l *lifecycle) runAll(ctx context.Context, a *app) error {

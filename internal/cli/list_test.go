@@ -15,7 +15,7 @@ func BenchmarkList(b *testing.B) {
 	for i := range fleet {
 		fleet[i] = api.Harness{
 			Name: "agent-" + strconv.Itoa(i), State: api.Running, Enabled: true, PID: 40000 + i, RunID: 3,
-			LastStarted: time.Now(), Adapter: "claude-code", Description: "reviews pull requests", Activity: "idle", IdleMS: 1234,
+			LastStarted: time.Now(), Adapter: "claude-code", Agent: "claude-code", Description: "reviews pull requests", Activity: "idle", IdleMS: 1234,
 		}
 	}
 	api.List.Handle(scripted(b), func(context.Context, api.ListRequest) ([]api.Harness, error) { return fleet, nil })

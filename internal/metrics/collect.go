@@ -121,17 +121,13 @@ func (m *Metrics) harnessRows(daemon tally) map[string]tally {
 			row.absorb(t.tally)
 		}
 		addHarness(row, h)
-		if isAgent(h) || !t.lastEvent.IsZero() {
+		if h.Agent != "" || !t.lastEvent.IsZero() {
 			addAgent(row, h, t.lastEvent)
 		}
 	}
 	rows[otherLabel].absorb(m.departed.tally)
 	daemon.add(overflowed, float64(len(harnesses)-labelled))
 	return rows
-}
-
-func isAgent(h api.Harness) bool {
-	return h.Transcripts != "" || (h.Adapter != "generic" && h.Adapter != "command")
 }
 
 func stateOf(h api.Harness) string {

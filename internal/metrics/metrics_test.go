@@ -46,7 +46,7 @@ func busyDaemon() *Metrics {
 		Harnesses: func() []api.Harness {
 			return []api.Harness{
 				{
-					Name: "a", Adapter: "codex", State: api.Starting, RunID: 2, Schedule: "@daily", NextRun: at, ParkedUntil: at, LastSuccessfulCallAt: at,
+					Name: "a", Adapter: "work", Agent: "codex", State: api.Starting, RunID: 2, Schedule: "@daily", NextRun: at, ParkedUntil: at, LastSuccessfulCallAt: at,
 					Usage:  &api.Usage{CPUMS: 500, MemoryBytes: 4096},
 					Budget: &api.Budget{RunsToday: 1, MaxRunsPerDay: 5, CostTodayUSD: new(0.5), DailyCostUSD: 2},
 				},

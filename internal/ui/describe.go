@@ -75,7 +75,7 @@ func (d *description) progress() {
 	d.Add("activity", Join(h.Activity, h.Action))
 	d.AddSpan("waiting", Warn.Of(Waiting(h)))
 	d.Add("question", h.Question)
-	if observed := config.Kind(h.Adapter).IsAgent() || h.Transcripts != ""; observed || !h.LastSuccessfulCallAt.IsZero() {
+	if h.Agent != "" || !h.LastSuccessfulCallAt.IsZero() {
 		d.Add("last call", cmp.Or(Moment(h.LastSuccessfulCallAt, d.now), "none since the daemon started"))
 	}
 	if h.SessionStalled {
