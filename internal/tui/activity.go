@@ -9,7 +9,6 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"harness/internal/api"
-	"harness/internal/config"
 	"harness/internal/ui"
 )
 
@@ -55,9 +54,7 @@ type activity struct {
 
 func (m *model) openActivity() tea.Cmd {
 	m.open(&activity{scroll: scroll{follow: true}, only: map[string]bool{}})
-	agents := slices.DeleteFunc(slices.Clone(m.rows), func(r *row) bool {
-		return r.LastStarted.IsZero() || r.Transcripts == "" && (r.Adapter == string(config.KindGeneric) || r.Adapter == string(config.KindCommand))
-	})
+	agents := slices.DeleteFunc(slices.Clone(m.rows), func(r *row) bool { return r.LastStarted.IsZero() || r.Agent == "" })
 	slices.SortFunc(agents, func(a, b *row) int { return a.LastStarted.Compare(b.LastStarted) })
 	var recalls []tea.Cmd
 	for _, name := range namesOf(keepLast(agents, recalledAgents)) {

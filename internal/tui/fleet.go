@@ -156,6 +156,10 @@ func (r *row) need() ui.Span {
 		return ui.Warn.Of(ui.Join("parked by its provider", r.ParkRule))
 	case r.State == api.Stopped && r.HeldBy == api.HoldModel:
 		return ui.Warn.Of("it was served the wrong model")
+	case r.State == api.Stopped && r.HeldBy == api.HoldBudget && r.HeldUntil.IsZero(): // no new day lifts it
+		return ui.Warn.Of("its cost cap needs a price for its model")
+	case r.State == api.Stopped && r.LastIntentSource == api.IntentLoopGuard && (!r.IsJob() || r.ScheduleSuppressed): // events still fire a job
+		return ui.Warn.Of(cmp.Or(r.LastFailure, "the loop guard stopped it"))
 	case r.Health == "failing":
 		return ui.Warn.Of("its health check is failing")
 	case r.SessionStalled:

@@ -40,7 +40,7 @@ type preview struct {
 	subject subject
 	logOf   string // the harness whose log the user asked for
 	picture picture
-	costs   []float64 // of each of the last days
+	costs   []float64 // of each of the last days, or nil if those before today had none
 	close   context.CancelFunc
 }
 
@@ -91,21 +91,31 @@ func (m *model) openPreview(ctx context.Context) tea.Cmd {
 		p.picture = attach.Watch(ctx, m.client, r.Harness)
 	}
 	go m.redrawOn(p.picture.Changed())
-	if _, known := r.cost(); !known {
+	if r.Agent == "" {
 		return nil
 	}
 	first := m.now.AddDate(0, 0, 1-costDays)
 	request := api.StatsRequest{Names: []string{r.Name}, By: api.ByDay, Since: first.AddDate(0, 0, -1)}
 	return try(m, api.Stats, request, func(days []api.StatsRow, _ error) tea.Cmd { // without them there is no sparkline
-		for i := 0; i < costDays && len(days) > 1 && ctx.Err() == nil; i++ {
-			date, cost := first.AddDate(0, 0, i).Format(time.DateOnly), 0.0
-			if at := slices.IndexFunc(days, func(day api.StatsRow) bool { return day.Key == date && day.Cost != nil }); at >= 0 {
-				cost = *days[at].Cost
-			}
-			p.costs = append(p.costs, cost)
+		if ctx.Err() == nil {
+			p.costs = dailyCosts(days, first)
 		}
 		return nil
 	})
+}
+
+func dailyCosts(days []api.StatsRow, first time.Time) []float64 {
+	costs := make([]float64, costDays)
+	for i := range costs {
+		date := first.AddDate(0, 0, i).Format(time.DateOnly)
+		if at := slices.IndexFunc(days, func(day api.StatsRow) bool { return day.Key == date && day.Cost != nil }); at >= 0 {
+			costs[i] = *days[at].Cost
+		}
+	}
+	if slices.Max(costs[:costDays-1]) == 0 {
+		return nil
+	}
+	return costs
 }
 
 func (m *model) redrawOn(changed <-chan struct{}) {
@@ -168,11 +178,22 @@ func (m *model) gauges(r *row, width int) (out spans) {
 	gauge("cpu", r.meter.cpu, idleCPU, r.meter.cpuText())
 	gauge("mem", r.meter.memory, 2*float64(r.meter.last.MemoryBytes), r.meter.memoryText())
 	if cost, known := r.cost(); known {
-		figure := ui.Dollars(cost)
+		figure, costs := ui.Dollars(cost), m.preview.costs
 		if r.Budget.DailyCostUSD > 0 {
 			figure += " of " + ui.Dollars(r.Budget.DailyCostUSD)
 		}
-		gauge("cost", m.preview.costs, 0, figure+" today")
+		if costs != nil { // today's bar grows with its figure
+			costs = append(slices.Clip(costs[:costDays-1]), cost)
+		}
+		gauge("cost", costs, 0, figure+" today")
+	} else if costs := keepLast(m.preview.costs, most); len(costs) > 0 {
+		var sum float64
+		for _, cost := range costs {
+			sum += cost
+		}
+		if sum > 0 {
+			gauge("cost", costs, 0, ui.Dollars(sum)+" in "+ui.Count(len(costs), "day"))
+		}
 	}
 	if len(out) == 0 {
 		return spans{ui.Faint.Of(r.facts(m))}

@@ -103,6 +103,24 @@ func TestJumpReachesEveryHarnessInNeed(t *testing.T) {
 	}
 }
 
+func TestAStopThatOnlyAPersonEndsIsANeed(t *testing.T) {
+	for i, c := range []struct {
+		api.Harness
+		want bool
+	}{
+		{api.Harness{LastIntentSource: api.IntentLoopGuard}, true},
+		{api.Harness{LastIntentSource: "verb:stop"}, false},
+		{api.Harness{LastIntentSource: api.IntentLoopGuard, Triggers: []api.TriggerSource{{Source: "webhook.ci"}}}, false},
+		{api.Harness{HeldBy: api.HoldBudget}, true},
+		{api.Harness{HeldBy: api.HoldBudget, HeldUntil: time.Now()}, false},
+	} {
+		c.State = api.Stopped
+		if need := (&row{Harness: c.Harness}).need().Text; (need != "") != c.want {
+			t.Errorf("case %d: the need is %q", i, need)
+		}
+	}
+}
+
 func TestOnlyVisibleRowsAreSampled(t *testing.T) {
 	m := offline(t, 500)
 	m.Update(tea.WindowSizeMsg{Width: 80, Height: 24})
@@ -118,6 +136,20 @@ func TestMeterTurnsCPUTimeIntoPercent(t *testing.T) {
 	}
 	if got, want := sparkline(s.cpu, 8, idleCPU).Text+" "+s.cpuText()+" "+s.memoryText(), "▂▅█ 100% 3.0 MiB"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestTheCostGaugeFollowsTodayAndOutlastsIt(t *testing.T) {
+	m, first := offline(t, 1), time.Date(2026, 3, 1, 12, 0, 0, 0, time.Local)
+	m.preview.costs = dailyCosts([]api.StatsRow{{Key: "2026-03-13", Cost: new(2.0)}}, first)
+	for want, budget := range map[string]*api.Budget{
+		"cost ▁▁▁▁▁▁▁▁▁▁▁▁█▁ $2.00 in 14 days": nil,
+		"cost ▁▁▁▁▁▁▁▁▁▁▁▁██ $2.00 today":      {CostTodayUSD: new(2.0)},
+	} {
+		m.rows[0].Budget = budget
+		if got := strings.TrimSpace(ansi.Strip(m.line(100, m.gauges(m.rows[0], 100)...))); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
 	}
 }
 
