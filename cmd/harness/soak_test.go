@@ -151,7 +151,10 @@ func newSoak(t *testing.T) *soak {
 		systemdtest.RemoveUnits(t, s.layout.Prefix)
 		_ = os.RemoveAll(state) // only tidiness
 	})
-	s.mustRun("systemctl", "--user", "set-environment", "GORACE=log_path="+s.path("race"))
+	// By default the race detector holds every process back for a second at its exit.
+	race := "GORACE=atexit_sleep_ms=0 log_path=" + s.path("race")
+	s.env = append(s.env, race)
+	s.mustRun("systemctl", "--user", "set-environment", race)
 	s.mustRun("harness", "daemon", "--detach")
 	s.webhook = "http://" + s.daemon().WebhookAddr + "/hooks/ci"
 	return s
