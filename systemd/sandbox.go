@@ -103,6 +103,20 @@ func (s *Sandbox) mounts() mounts {
 	return m
 }
 
+// Diverted finds a path that is mounted by way of a link in a writable directory. The program may have put that
+// link there, to be given its target at the next start.
+func (s *Sandbox) Diverted() (path string, found bool) {
+	m := s.mounts()
+	for _, b := range slices.Concat(m.bound, m.boundReadOnly) {
+		for step := b.Target; step != "/"; step = filepath.Dir(step) {
+			if info, err := os.Lstat(step); err == nil && info.Mode()&os.ModeSymlink != 0 && withinAny(filepath.Dir(step), s.Write) {
+				return step, true
+			}
+		}
+	}
+	return "", false
+}
+
 // pins reports whether a writable directory lies in another and holds a read-only path. systemd would drop it from
 // ReadWritePaths= as redundant, but only as a mount point can it not be renamed, with that path in it.
 func (s *Sandbox) pins(dir string) bool {

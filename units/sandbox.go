@@ -1,6 +1,7 @@
 package units
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -8,6 +9,8 @@ import (
 	"harness/internal/config"
 	"harness/systemd"
 )
+
+const journal = "/var/log/journal"
 
 // sandboxedLauncher is where a sandbox sees the binary, whose own path may be hidden or in /tmp.
 // It is as deep in the runtime directory as the link, because the launcher finds its way from there.
@@ -28,6 +31,9 @@ func (t Translator) sandbox(id string, h *config.Harness) *systemd.Sandbox {
 	}
 	s.Hide = slices.Concat(h.Sandbox.Hide, h.Sandbox.Private, h.EnvFiles, containerSockets(l.Home), s.Reserve,
 		[]string{l.State, l.Runtime, l.Socket, t.Socket, t.configFile})
+	if !slices.Contains(h.Sandbox.Write, journal) { // it holds the logs of every harness
+		s.Hide = append(s.Hide, journal, "/run/log/journal")
+	}
 	// A mount does not outlast an editor's save, so hide the directory too where it is ours alone.
 	if dir := filepath.Dir(t.configFile); t.configFile == l.ConfigFile() || strings.HasSuffix(dir, "/.config/harness") {
 		s.Hide = append(s.Hide, dir)
@@ -80,8 +86,13 @@ func (t Translator) sandbox(id string, h *config.Harness) *systemd.Sandbox {
 
 // containerSockets start programs for whoever connects.
 func containerSockets(home string) []string {
-	return []string{"/run/docker.sock", "/run/containerd", "/run/podman", "/run/libvirt", "/run/screen", "/run/incus", "/run/snapd.socket",
+	sockets := []string{"/run/docker.sock", "/run/containerd", "/run/podman", "/run/libvirt", "/run/screen", "/run/incus", "/run/snapd.socket",
 		"/var/lib/incus", "/var/lib/lxd", "/var/snap/lxd", filepath.Join(home, ".docker", "desktop")}
+	// systemd fails a start over a path that it may not look at, as after `sudo docker login`.
+	return slices.DeleteFunc(sockets, func(path string) bool {
+		_, err := os.Lstat(path)
+		return os.IsPermission(err)
+	})
 }
 
 // linkedOut finds where hidden paths below hidden directories really are, as when a config is a link into a

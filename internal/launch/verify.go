@@ -25,6 +25,10 @@ func (v Verify) check() error {
 	if err := checkLimits(v.Limits); err != nil || v.Sandbox == nil {
 		return err
 	}
+	if link, found := v.Sandbox.Diverted(); found {
+		return problem.Newf(systemd.CodeUnenforceable, "the sandbox would follow %s, a link that its program can change", link).
+			Fix("remove the link, or name its target in the config instead")
+	}
 	if why := sandboxFault(v.Sandbox); why != "" {
 		return unenforced("the sandbox", why)
 	}

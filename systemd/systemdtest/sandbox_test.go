@@ -115,28 +115,29 @@ func TestSandboxPromises(t *testing.T) {
 				"cat " + put(d, filepath.Join(unitDir, "event.json")): true,
 				dialCommand(server): true,
 
-				"echo >>" + put(d, in("notes")):                             false,
-				"touch " + h.PackageDir + "/new":                            false,
-				"touch " + d.Layout.LaunchDir() + "/new":                    false,
-				"cat " + put(d, in(".ssh/id")):                              false,
-				"cat " + put(d, in(".gnupg/key")):                           false,
-				"cat " + put(d, in(".config/harness/harness.toml")):         false,
-				"cat " + put(d, d.Layout.StateFile()):                       false,
-				"cat " + put(d, d.Layout.UnitDir("0123")+"/prompt"):         false,
-				"grep text 'my secrets.env'":                                false,
-				"cat private/file":                                          false,
-				"cat " + hostTmp:                                            false,
-				"test -w control.sock":                                      false,
-				"test -e " + d.Layout.Socket:                                false,
-				"test -e $XDG_RUNTIME_DIR/bus":                              false,
-				"systemctl --user show-environment":                         false,
-				"systemd-run --user true":                                   false,
-				"ls /proc/" + pid + "/root/":                                false,
-				"cat /proc/" + pid + "/environ":                             false,
-				"rm " + binary:                                              false,
-				"umount private":                                            false,
-				"unshare -rm sh -c 'umount private; cat private/file'":      false,
-				`find /sys/fs/cgroup -name cgroup.procs -writable | grep .`: false,
+				"echo >>" + put(d, in("notes")):                              false,
+				"touch " + h.PackageDir + "/new":                             false,
+				"touch " + d.Layout.LaunchDir() + "/new":                     false,
+				"cat " + put(d, in(".ssh/id")):                               false,
+				"cat " + put(d, in(".gnupg/key")):                            false,
+				"cat " + put(d, in(".config/harness/harness.toml")):          false,
+				"cat " + put(d, d.Layout.StateFile()):                        false,
+				"cat " + put(d, d.Layout.UnitDir("0123")+"/prompt"):          false,
+				"grep text 'my secrets.env'":                                 false,
+				"cat private/file":                                           false,
+				"cat " + hostTmp:                                             false,
+				"test -w control.sock":                                       false,
+				"test -e " + d.Layout.Socket:                                 false,
+				"test -e $XDG_RUNTIME_DIR/bus":                               false,
+				"systemctl --user show-environment":                          false,
+				"find /var/log/journal -name '*.journal' -readable | grep .": false,
+				"systemd-run --user true":                                    false,
+				"ls /proc/" + pid + "/root/":                                 false,
+				"cat /proc/" + pid + "/environ":                              false,
+				"rm " + binary:                                               false,
+				"umount private":                                             false,
+				"unshare -rm sh -c 'umount private; cat private/file'":       false,
+				`find /sys/fs/cgroup -name cgroup.procs -writable | grep .`:  false,
 			}
 			if name == "home" {
 				promises["cat ~/notes"], promises["touch ~/new"] = true, false
@@ -168,6 +169,7 @@ func TestSandboxKeepsHiddenFilesHidden(t *testing.T) {
 	d.Must(os.Symlink(put(d, in("dotfiles/keys.env")), link))
 	h.EnvFiles = []string{link, put(d, in("work/my deploy/live/keys.env"))}
 	h.Sandbox.Write = []string{in(".local")}
+	d.Must(os.Mkdir(in(".docker"), 0)) // as if it were root's, which must not fail the start
 	d.Up(d.Units.Service(h))
 	launcher := d.NextLaunch() // the mounts are made
 	put(d, in(".ssh/new-key"))
@@ -180,6 +182,20 @@ func TestSandboxKeepsHiddenFilesHidden(t *testing.T) {
 		"mv ~/.local/{share,moved}":            false,
 		"touch 'my deploy'/live/new":           true,
 	})
+}
+
+func TestSandboxFollowsNoLinkThatItsProgramMade(t *testing.T) {
+	d, h := sandboxed(t, "/tmp")
+	elsewhere, err := os.MkdirTemp(os.Getenv("HOME"), ".sandbox-test")
+	d.Must(err)
+	defer os.RemoveAll(elsewhere)
+	h.Sandbox.Write = []string{filepath.Join(h.Workdir, "out")}
+	s := d.Up(d.Units.Service(h))
+	probe(t, d, h.Workdir, map[string]bool{"ln -s " + elsewhere + " out": true})
+	d.Await(s.Name, systemd.Failed)
+	d.Must(d.Start(t.Context(), s.Name))
+	_, err = d.NextLaunch().Piped(launch.Program{Argv: []string{"touch", elsewhere + "/made"}})
+	equal(t, "the second start is refused", problem.Is(err, systemd.CodeUnenforceable), true)
 }
 
 func TestSandboxHasItsOwnTerminals(t *testing.T) {
