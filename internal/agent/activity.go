@@ -15,7 +15,7 @@ import (
 	"harness/internal/logs"
 )
 
-// maxActivityBytes bounds a run's activity file. Past it, the older half is dropped.
+// maxActivityBytes bounds a run's activity file, unless Target.KeepAll. Past it, the older half is dropped.
 const maxActivityBytes = 8 << 20
 
 // ReadActivity returns the events of a run's activity file, plain or compressed, oldest first.
@@ -23,15 +23,23 @@ const maxActivityBytes = 8 << 20
 func ReadActivity(path string) ([]Event, error) { return ReadActivityAfter(path, 0) }
 
 // ReadActivityAfter is ReadActivity for the events whose Seq is above seq.
-func ReadActivityAfter(path string, seq int64) ([]Event, error) {
+func ReadActivityAfter(path string, seq int64) (events []Event, err error) {
+	err = ScanActivity(path, seq, func(event Event) bool {
+		events = append(events, event)
+		return true
+	})
+	return events, err
+}
+
+// ScanActivity is ReadActivityAfter an event at a time, for as long as each returns true.
+func ScanActivity(path string, seq int64, each func(Event) bool) error {
 	file, err := logs.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
+		return nil
 	} else if err != nil {
-		return nil, err
+		return err
 	}
 	defer file.Close()
-	var events []Event
 	lines := bufio.NewScanner(file)
 	lines.Buffer(make([]byte, 64<<10), maxLineBytes)
 	for lines.Scan() {
@@ -39,11 +47,11 @@ func ReadActivityAfter(path string, seq int64) ([]Event, error) {
 			continue
 		}
 		var event Event
-		if json.Unmarshal(lines.Bytes(), &event) == nil { // the last line may be half written
-			events = append(events, event)
+		if json.Unmarshal(lines.Bytes(), &event) == nil && !each(event) { // the last line may be half written
+			break
 		}
 	}
-	return events, lines.Err()
+	return lines.Err()
 }
 
 // recoverActivity drops a half-written last line and returns the Seq of the last whole one.
@@ -65,7 +73,7 @@ func recoverActivity(path string) (seq int64) {
 	return seq
 }
 
-func appendActivity(path string, events []Event) error {
+func appendActivity(path string, events []Event, keepAll bool) error {
 	var lines bytes.Buffer
 	encoder := json.NewEncoder(&lines)
 	encoder.SetEscapeHTML(false)
@@ -84,7 +92,7 @@ func appendActivity(path string, events []Event) error {
 		recoverActivity(path)
 		return err
 	}
-	if size <= maxActivityBytes {
+	if keepAll || size <= maxActivityBytes {
 		return nil
 	}
 	all, err := os.ReadFile(path)

@@ -63,7 +63,7 @@ func (t *Tracker) record() []Event {
 	}
 	events = slices.DeleteFunc(events, func(e Event) bool { return e.Seq <= t.written })
 	if len(events) > 0 && t.target.Activity != "" {
-		t.trouble("write the activity file", appendActivity(t.target.Activity, events))
+		t.trouble("write the activity file", appendActivity(t.target.Activity, events, t.target.KeepAll))
 	}
 	t.observer.events.Add(int64(len(events)))
 	return events

@@ -28,6 +28,7 @@ type Target struct {
 
 	Stream     string // the file that gets its stdout, if Invocation.Streamed
 	Activity   string // the file to write its events to
+	KeepAll    bool   // that file never drops its older half
 	Checkpoint string // the file that lets another daemon go on from here; Finish removes it
 
 	Secrets []string

@@ -259,6 +259,14 @@ func TestActivityIsMaskedPrivateAndBounded(t *testing.T) {
 	equal(t, "after a seq", len(must(ReadActivityAfter(target.Activity, events[len(events)-3].Seq))), 2)
 }
 
+func TestKeepAllKeepsEveryEvent(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "activity")
+	for seq := range int64(10) {
+		equal(t, "append", appendActivity(path, []Event{{Seq: seq + 1, Text: strings.Repeat("x", maxActivityBytes/8)}}, true), nil)
+	}
+	equal(t, "events", len(must(ReadActivity(path))), 10)
+}
+
 func TestNothingToObserveCostsNothing(t *testing.T) {
 	r := newRig(t)
 	target := r.target("a", config.KindGeneric)

@@ -62,9 +62,11 @@ func (s search) matches(run ledger.Run) (found bool, err error) {
 	if kept, err := s.hasFiles(run.Harness, run.ID); !kept || err != nil {
 		return false, err
 	}
-	events, err := agent.ReadActivity(s.path(run, paths.RunActivity))
-	if err != nil || slices.ContainsFunc(events, func(e agent.Event) bool { return s.in(e.Text, e.Summary, e.Target, e.Excerpt) }) {
-		return err == nil, err
+	if err := agent.ScanActivity(s.path(run, paths.RunActivity), 0, func(e agent.Event) bool {
+		found = s.in(e.Text, e.Summary, e.Target, e.Excerpt)
+		return !found
+	}); err != nil || found {
+		return found, err
 	}
 	for _, file := range []paths.RunFile{paths.RunPrompt, paths.RunLog, paths.RunEvent} {
 		if _, ok := s.stored(run, file); !ok {

@@ -13,7 +13,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -34,8 +33,12 @@ type Archive struct {
 	History *history.History
 }
 
+// storedVersion is the format of a run's request file, and of a queued request's.
+const storedVersion = 1
+
 // stored is a request and its origin. A run's request file holds it, less the text.
 type stored struct {
+	Version int            `json:"version"`
 	Request api.RunRequest `json:"request"`
 	Origin  *Origin        `json:"origin,omitempty"`
 }
@@ -71,7 +74,7 @@ func (a Archive) store(ref api.RunRef, request []byte, text, shownPrompt string)
 // asked reads a run's request. found is false for one that had none, or has lost it.
 func (a Archive) asked(ref api.RunRef) (s stored, found bool) {
 	data, err := os.ReadFile(a.path(ref, paths.RunRequest))
-	return s, err == nil && json.Unmarshal(data, &s) == nil
+	return s, err == nil && json.Unmarshal(data, &s) == nil && s.Version == storedVersion
 }
 
 // discard deletes a run's files, the request last: it is how a sweep finds the rest.
@@ -104,19 +107,24 @@ func (a Archive) Show(_ context.Context, ref api.RunRef) (api.RunResult, error) 
 	if err != nil {
 		return api.RunResult{}, err
 	}
-	activity, err := agent.ReadActivity(a.path(ref, paths.RunActivity))
-	if err != nil {
-		return api.RunResult{}, fmt.Errorf("read the activity of %s: %w", ref, err)
-	}
 	asked, found := a.asked(ref)
-	result := api.RunResult{Run: run, Prompt: a.Prompt(ref, wholePrompt), Pruned: run.LogPruned && !found && len(activity) == 0}
+	result := api.RunResult{Run: run, Prompt: a.Prompt(ref, wholePrompt), Pruned: run.LogPruned && !found}
 	for _, arg := range asked.Request.Argv {
 		result.Argv = append(result.Argv, redact.String(arg))
 	}
-	if at := slices.IndexFunc(activity, func(e agent.Event) bool { return e.Action == agent.ActionUserMessage }); at >= 0 && result.Prompt == "" {
-		result.Prompt = activity[at].Text
+	var last agent.Event
+	answered := false
+	if err := a.activity(ref, func(e agent.Event) bool {
+		result.Pruned = false
+		if e.Action == agent.ActionUserMessage && result.Prompt == "" {
+			result.Prompt = e.Text
+		} else if e.Action == agent.ActionResult && !e.Ambiguous {
+			last, answered = e, true
+		}
+		return true
+	}); err != nil {
+		return api.RunResult{}, err
 	}
-	last, answered := lastResult(activity)
 	if !answered || last.Error {
 		result.Output, err = a.History.Printed(run, api.MaxOutputTail)
 		return result, err
@@ -132,13 +140,11 @@ func (a Archive) Show(_ context.Context, ref api.RunRef) (api.RunResult, error) 
 	return result, nil
 }
 
-func lastResult(activity []agent.Event) (agent.Event, bool) {
-	for _, event := range slices.Backward(activity) {
-		if event.Action == agent.ActionResult && !event.Ambiguous {
-			return event, true
-		}
+func (a Archive) activity(ref api.RunRef, each func(agent.Event) bool) error {
+	if err := agent.ScanActivity(a.path(ref, paths.RunActivity), 0, each); err != nil {
+		return fmt.Errorf("read the activity of %s: %w", ref, err)
 	}
-	return agent.Event{}, false
+	return nil
 }
 
 func compileSchema(text string) (*jsonschema.Resolved, error) {
@@ -167,29 +173,31 @@ func (a Archive) Events(ref api.RunRef, send func(api.RunEvent) error) error {
 	if err != nil {
 		return err
 	}
-	t, events, err := a.recorded(run)
-	if err == nil && !run.Open() {
-		events = append(events, t.end(run, a.printedInstead(run, t)))
+	t, err := a.recorded(run, send)
+	if err != nil || run.Open() {
+		return err
 	}
-	for i := 0; i < len(events) && err == nil; i++ {
-		err = send(events[i])
-	}
-	return err
+	return send(t.end(run, a.printedInstead(run, t)))
 }
 
-// recorded translates what a run's activity file holds now.
-func (a Archive) recorded(run ledger.Run) (*translator, []api.RunEvent, error) {
+// recorded sends what a run's activity file holds now, and returns the translator to go on with.
+func (a Archive) recorded(run ledger.Run, send func(api.RunEvent) error) (*translator, error) {
 	ref := api.RefOf(run)
-	activity, err := agent.ReadActivity(a.path(ref, paths.RunActivity))
-	if err != nil {
-		return nil, nil, fmt.Errorf("read the activity of %s: %w", ref, err)
-	}
 	prompt := a.Prompt(ref, wholePrompt)
-	if run.LogPruned && prompt == "" && len(activity) == 0 {
-		return nil, nil, pruned(ref)
+	if gone := run.LogPruned && prompt == ""; gone {
+		if err := a.activity(ref, func(agent.Event) bool { gone = false; return false }); err != nil || gone {
+			return nil, cmp.Or(err, pruned(ref))
+		}
 	}
 	t := &translator{run: ref.String()}
-	return t, append([]api.RunEvent{t.start(run, prompt)}, t.translate(activity)...), nil
+	sendErr := send(t.start(run, prompt))
+	err := a.activity(ref, func(e agent.Event) bool {
+		if event, isNew := t.next(e); isNew && sendErr == nil {
+			sendErr = send(event)
+		}
+		return sendErr == nil
+	})
+	return t, cmp.Or(sendErr, err)
 }
 
 // printedInstead is the output of a program that gives no answer as an agent does.

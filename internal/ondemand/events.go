@@ -38,24 +38,29 @@ func (t *translator) start(run ledger.Run, prompt string) api.RunEvent {
 	return t.event(api.RunStarted, "", api.RunPayload{Prompt: prompt, PreviousRun: run.Parent})
 }
 
-// translate passes over what it has seen before.
 func (t *translator) translate(activity []agent.Event) (events []api.RunEvent) {
 	for _, e := range activity {
-		if e.Seq <= t.seq {
-			continue
+		if event, isNew := t.next(e); isNew {
+			events = append(events, event)
 		}
-		if t.seq, t.at = e.Seq, e.Time; e.Ambiguous { // it may be another agent's, so only its place is shown
-			events = append(events, t.event("agent.ambiguous", "", api.RunPayload{}))
-			continue
-		}
-		kind, payload := t.describe(e)
-		text := ""
-		if e.Listed() && e.Action != agent.ActionResult && e.Action != agent.ActionTurnEnd {
-			text = agent.Format(e)
-		}
-		events = append(events, t.event(kind, text, payload))
 	}
 	return events
+}
+
+// next passes over what it has seen before.
+func (t *translator) next(e agent.Event) (_ api.RunEvent, isNew bool) {
+	if e.Seq <= t.seq {
+		return api.RunEvent{}, false
+	}
+	if t.seq, t.at = e.Seq, e.Time; e.Ambiguous { // it may be another agent's, so only its place is shown
+		return t.event("agent.ambiguous", "", api.RunPayload{}), true
+	}
+	kind, payload := t.describe(e)
+	text := ""
+	if e.Listed() && e.Action != agent.ActionResult && e.Action != agent.ActionTurnEnd {
+		text = agent.Format(e)
+	}
+	return t.event(kind, text, payload), true
 }
 
 func (t *translator) describe(e agent.Event) (api.RunEventType, api.RunPayload) {

@@ -3,6 +3,7 @@ package ondemand
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -17,9 +18,9 @@ const (
 	// share of a core however many they are.
 	pacePerReader = 200 * time.Microsecond
 	maxPace       = 250 * time.Millisecond
-	// maxHeldBytes bounds a follower of an endless run. It is more than an activity file holds,
-	// so a reader never gets less from memory than it would from the disk.
-	maxHeldBytes  = 32 << 20
+	// maxHeldBytes bounds a follower's memory. A reader that is further behind is served from the disk.
+	maxHeldBytes  = 8 << 20
+	catchUpBatch  = 64
 	eventOverhead = 512
 )
 
@@ -51,6 +52,8 @@ type follower struct {
 	pending []agent.Event
 	events  []*Event
 	held    int
+	dropped bool // events no longer begins with the first
+	begun   bool // events has all that was recorded when the follower started
 	changed chan struct{}
 	done    bool
 	err     error
@@ -80,12 +83,17 @@ func (s *Service) Follow(ctx context.Context, ref api.RunRef, from int64, send f
 	defer s.leave(ref, f)
 	for first := true; ; {
 		f.mu.Lock()
-		events, changed, done, err := f.events, f.changed, f.done, f.err
+		events, dropped, begun, changed, done, err := f.events, f.dropped, f.begun, f.changed, f.done, f.err
 		f.mu.Unlock()
-		if len(events) > 0 {
+		if begun && len(events) > 0 {
 			next := events[len(events)-1].Seq + 1
 			if first && from > next {
 				from = 0
+			}
+			if dropped && from < events[0].Seq {
+				if err := s.catchUp(ref, from, events[0].Seq, send); err != nil {
+					return err
+				}
 			}
 			at, _ := slices.BinarySearchFunc(events, from, func(e *Event, seq int64) int { return cmp.Compare(e.Seq, seq) })
 			if first || at < len(events) {
@@ -102,6 +110,29 @@ func (s *Service) Follow(ctx context.Context, ref api.RunRef, from int64, send f
 			return ctx.Err()
 		}
 	}
+}
+
+var errCaughtUp = errors.New("caught up")
+
+// catchUp sends the recorded events from Seq from up to, and without, until.
+func (s *Service) catchUp(ref api.RunRef, from, until int64, send func([]*Event) error) error {
+	var batch []*Event
+	err := s.Archive.Events(ref, func(event api.RunEvent) (err error) {
+		if event.Seq >= until {
+			return errCaughtUp
+		}
+		if event.Seq >= from {
+			batch = append(batch, &Event{RunEvent: event})
+		}
+		if len(batch) == catchUpBatch {
+			batch, err = nil, send(batch)
+		}
+		return err
+	})
+	if err != nil && !errors.Is(err, errCaughtUp) {
+		return err
+	}
+	return send(batch)
 }
 
 // Events is Follow, an event at a time.
@@ -146,13 +177,17 @@ func (s *Service) translate(ctx context.Context, ref api.RunRef, f *follower) ([
 	if err != nil {
 		return nil, err
 	}
-	t, events, err := s.recorded(run)
+	t, err := s.recorded(run, func(event api.RunEvent) error {
+		f.hold(event)
+		return ctx.Err()
+	})
 	if err != nil {
 		return nil, err
 	}
+	var events []api.RunEvent
 	if run.Open() {
 		// A reader that comes back from the last daemon must find its position in the first batch.
-		f.publish(append(events, t.translate(f.take())...), false, nil)
+		f.publish(t.translate(f.take()), false, nil)
 		if run, err = s.relay(ctx, ref, f, t); err != nil {
 			return nil, err
 		}
@@ -190,17 +225,23 @@ func (f *follower) take() (activity []agent.Event) {
 	return activity
 }
 
-func (f *follower) publish(events []api.RunEvent, done bool, err error) {
+func (f *follower) hold(event api.RunEvent) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	shared := &Event{RunEvent: event}
+	f.events, f.held = append(f.events, shared), f.held+shared.size()
+	for f.held > maxHeldBytes && len(f.events) > 1 {
+		f.events, f.held, f.dropped = f.events[1:], f.held-f.events[0].size(), true
+	}
+}
+
+func (f *follower) publish(events []api.RunEvent, done bool, err error) {
 	for _, event := range events {
-		shared := &Event{RunEvent: event}
-		f.events, f.held = append(f.events, shared), f.held+shared.size()
+		f.hold(event)
 	}
-	for f.held > maxHeldBytes {
-		f.events, f.held = f.events[1:], f.held-f.events[0].size()
-	}
-	f.done, f.err = done, err
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.begun, f.done, f.err = true, done, err
 	close(f.changed)
 	f.changed = make(chan struct{})
 }

@@ -57,7 +57,7 @@ func (s *Service) queueFile(id string) string { return filepath.Join(s.queueDir(
 // Submit is Start for a caller that cannot wait: with no place free, the request is stored and queued.
 // It must name its harness, and may continue only the newest run of a conversation.
 func (s *Service) Submit(ctx context.Context, in api.RunRequest, origin Origin) (Ticket, error) {
-	j := job{requestID(in.Key), stored{in, &origin}}
+	j := job{requestID(in.Key), stored{Request: in, Origin: &origin}}
 	release, err := s.claim(ctx, "submit "+j.ID)
 	if err != nil {
 		return Ticket{}, err
@@ -109,7 +109,7 @@ func (s *Service) enqueue(w *waiter) (Ticket, error) {
 	if full {
 		return Ticket{}, problem.Newf(api.CodeBusy, "%d runs are queued already", MaxQueued)
 	}
-	w.Request.Key = ""
+	w.Version, w.Request.Key = storedVersion, ""
 	data, err := json.Marshal(w)
 	if err = cmp.Or(err, os.MkdirAll(s.queueDir(), 0o700)); err == nil {
 		err = durable.WriteFile(s.queueFile(w.ID), data)
@@ -133,8 +133,8 @@ func (s *Service) Resume() (stop func() error) {
 		}
 		w := &waiter{}
 		data, err := os.ReadFile(filepath.Join(s.queueDir(), file.Name()))
-		if err = cmp.Or(err, json.Unmarshal(data, w)); err != nil || w.Origin == nil {
-			s.Log.Warn("cannot read a queued request", "file", file.Name(), "error", err)
+		if err = cmp.Or(err, json.Unmarshal(data, w)); err != nil || w.Origin == nil || w.Version != storedVersion {
+			s.Log.Warn("cannot read a queued request", "file", file.Name(), "version", w.Version, "error", err)
 			continue
 		}
 		waiters = append(waiters, w)

@@ -183,7 +183,7 @@ func (s *Service) demandOf(j job) (demand reconcile.Demand, err error) {
 	if err != nil {
 		return demand, err
 	}
-	demand = s.recording(job{j.ID, stored{in, j.Origin}}, def)
+	demand = s.recording(job{j.ID, stored{Request: in, Origin: j.Origin}}, def)
 	demand.Input = agent.Input{Resume: c.session.ID, SystemPrompt: in.SystemPrompt, OutputSchema: in.OutputSchema}
 	if in.Harness == "" && len(in.Env) > 0 {
 		demand.Env = in.Env
@@ -212,7 +212,7 @@ func (s *Service) recording(j job, def *config.Harness) reconcile.Demand {
 		in.Kind = def.Adapter.Name
 	}
 	text, prompt := in.Text, shown(in.Text, def)
-	in.Text, in.Env, in.Key = "", nil, ""
+	j.Version, in.Text, in.Env, in.Key = storedVersion, "", nil, ""
 	request, encoding := json.Marshal(j.stored)
 	return reconcile.Demand{Def: def, Record: record, Recorded: func(run ledger.Run) error {
 		s.mu.Lock()

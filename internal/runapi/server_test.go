@@ -1,8 +1,10 @@
 package runapi
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -148,6 +150,60 @@ func TestManyReadersGetEveryEventOnce(t *testing.T) {
 		if got := fields(strings.NewReader(r.expect(200, "", "GET /v1/runs/"+id+"/events", "", "Last-Event-ID", last)), "id"); !slices.Equal(got, want[from:]) {
 			t.Errorf("after %q: got %d events, want %d", last, len(got), len(want)-from)
 		}
+	}
+}
+
+// A follower holds 8 MiB of events. Whoever is further behind than that gets the rest from the disk.
+func TestReadersOfALongRunGetEveryEventOnce(t *testing.T) {
+	const messages = 400
+	r := newRig(t, 100)
+	id := r.accepted("POST /v1/runs", `{"prompt":"go"}`)
+	var want []string
+	for seq := range messages + 2 {
+		want = append(want, fmt.Sprint(id, ":", seq))
+	}
+	open := func(last string) *http.Response {
+		return r.send("GET /v1/runs/"+id+"/events", "", "Last-Event-ID", last)
+	}
+	check := func(reader string, response *http.Response, want []string) {
+		defer response.Body.Close()
+		if got := fields(response.Body, "id"); !slices.Equal(got, want) {
+			t.Errorf("the %s reader got %d events, want %d", reader, len(got), len(want))
+		}
+	}
+	slow := open("")
+	r.act(1, slices.Repeat([]agent.Event{{Kind: agent.KindMark, Action: agent.ActionAssistantMessage, Text: strings.Repeat("x", 32<<10)}}, messages)...)
+	back := open(want[7])
+	r.end(1, ledger.Success)
+	check("slow", slow, want)
+	check("returning", back, want[8:])
+	r.start(100)
+	check("late", open(""), want)
+}
+
+// The samples were written in format version 1, and must open in every release.
+func TestStateOfVersion1(t *testing.T) {
+	r := newRig(t, 100)
+	if err := cmp.Or(os.Remove(r.keys.path), os.CopyFS(r.layout.State, os.DirFS("testdata/v1"))); err != nil {
+		t.Fatal(err)
+	}
+	must(r.ledger.Begin(ledger.Run{Harness: "helper", Kind: ledger.OneShot, Trigger: ledger.TriggerPrompt, EventID: "first", Source: "api.ci"}))
+	r.end(1, ledger.Success)
+	r.secret = "harness_sk_" + strings.Repeat("sample-", 6) + "1"
+	r.start(100)
+
+	queued := strings.TrimSuffix(must(os.ReadDir("testdata/v1/api-queue"))[0].Name(), ".json")
+	if ticket, found, _ := r.runs.Ticket(queued); found && ticket.Queued() {
+		<-ticket.Admitted
+	}
+	r.expect(200, `"agent_id":"bot"`, "GET /v1/runs/run_"+queued, "")
+	r.accepted("POST /v1/runs/run_first/replay", "")
+	var got []string
+	for _, d := range r.demands {
+		got = append(got, fmt.Sprint(d.Def.Model, " ", d.Def.MaxTurns, " ", d.Input.SystemPrompt, " ", string(must(os.ReadFile(d.Def.PromptFile)))))
+	}
+	if want := []string{"small 2 Be brief. Wait for a place", "large 3 Be kind. Hold the place @stall"}; !slices.Equal(got, want) {
+		t.Errorf("the queued request and the rerun asked for %q, want %q", got, want)
 	}
 }
 
