@@ -2,7 +2,6 @@ package reconcile
 
 import (
 	"context"
-	"slices"
 	"strconv"
 
 	"harness/internal/agent"
@@ -87,6 +86,9 @@ func (f *Fleet) demandRefusal(asking *member, override bool) error {
 	if f.closing || f.halted {
 		return errClosing
 	}
+	if f.draining && f.ownerOf(asking) == asking {
+		return fleetDrained()
+	}
 	now := f.Clock.Now()
 	s := f.standing(asking, now)
 	s.Override = override
@@ -109,10 +111,6 @@ func (f *Fleet) Decline(demand Demand, outcome ledger.Outcome, reason, detail st
 	f.announceEnd(asking, record, now)
 	f.noticeEnd(asking, record)
 	return record, demand.Recorded(record)
-}
-
-func (f *Fleet) hasDemandRun(owner string) bool {
-	return slices.ContainsFunc(f.order, func(m *member) bool { return m.Scope == scopeOnDemand && m.Run != nil && m.owner() == owner })
 }
 
 // ownAccount reports whether an on-demand run has its caller's credentials, which no park knows anything of.

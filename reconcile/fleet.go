@@ -85,6 +85,7 @@ type Fleet struct {
 	unsaved   bool
 	saved     bool // for the last time
 	resave    *time.Timer
+	draining  bool // all of it, and so also what belongs to no harness or is added later
 	closing   bool // stop everything, keep intent
 	halted    bool // take no more steps
 	troubles  map[string]api.Check

@@ -62,10 +62,16 @@ func (f *Fleet) Drain(ctx context.Context, in api.DrainRequest) ([]api.Harness, 
 		ctx, cancel = context.WithTimeout(ctx, in.Timeout)
 		defer cancel()
 	}
-	busy := func(m *member) bool { return m.drain() == "draining" || m.draining && f.hasDemandRun(m.name) }
-	err = f.await(ctx, &f.changed, func() bool { return !slices.ContainsFunc(members, busy) })
+	busy := func(m *member) bool {
+		owner := f.ownerOf(m)
+		if owner.Scope == scopeOnDemand { // it belongs to no harness
+			return m.Run != nil && f.draining && len(in.Names) == 0
+		}
+		return m.Run != nil && owner.draining && slices.Contains(members, owner)
+	}
+	err = f.await(ctx, &f.changed, func() bool { return !slices.ContainsFunc(f.order, busy) })
 	if errors.Is(err, context.DeadlineExceeded) {
-		err = problem.Newf(api.CodeDrainTimeout, "%s is still busy after %s", members[slices.IndexFunc(members, busy)].name, in.Timeout).
+		err = problem.Newf(api.CodeDrainTimeout, "%s is still busy after %s", f.order[slices.IndexFunc(f.order, busy)].name, in.Timeout).
 			Fix("the drain stands: wait longer, or stop it")
 	}
 	return f.views(members, false), err
@@ -83,6 +89,9 @@ func (f *Fleet) setDraining(in api.DrainRequest, draining bool) ([]*member, erro
 	members := f.listed()
 	if len(in.Names) > 0 {
 		members = nil
+	} else {
+		f.draining = draining
+		f.changed.broadcast() // for the runs that wait for a place
 	}
 	for _, name := range in.Names {
 		m, err := f.find(name)
@@ -99,6 +108,11 @@ func (f *Fleet) setDraining(in api.DrainRequest, draining bool) ([]*member, erro
 		f.touch(m)
 	}
 	return members, nil
+}
+
+// fleetDrained turns away a run that belongs to no harness.
+func fleetDrained() error {
+	return problem.New(api.CodeDraining, "nothing can start: the whole fleet is drained").Fix("lift the drain: harness undrain")
 }
 
 // drain is "draining" while a drained member still has a process, then "drained".

@@ -19,6 +19,9 @@ func (f *Fleet) Scratch(ctx context.Context, in api.ScratchRequest) (api.Scratch
 	by := verbBy(ctx, "run")
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.draining {
+		return api.Scratchpad{}, fleetDrained()
+	}
 	def, err := f.scratchDefinition(in)
 	if err != nil {
 		return api.Scratchpad{}, err
