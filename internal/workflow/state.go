@@ -20,7 +20,12 @@ import (
 // stateVersion is the format of a flow run's journal.
 const stateVersion = 1
 
-const stateSuffix = ".jsonl"
+const (
+	stateSuffix = ".jsonl"
+	idTime      = "20060102-150405-" // what an id begins with
+	// keepFinished is how long the journal of a flow that reached its end is kept.
+	keepFinished = 30 * 24 * time.Hour
+)
 
 // Settings is all that decides what a flow run does. None of it may change on a resume.
 type Settings struct {
@@ -62,6 +67,8 @@ type line struct {
 	Settings map[string]json.RawMessage `json:"settings,omitempty"`
 	Agent    Agent                      `json:"agent,omitzero"`
 
+	Finished bool `json:"finished,omitempty"` // alone, and last: the walk reached its end
+
 	At  string      `json:"at,omitempty"`
 	Run *api.RunRef `json:"run,omitempty"` // alone, it says that this run has started
 	// A void run was cut short. What it spent counts, and its step is tried again under a new key.
@@ -87,9 +94,10 @@ type State struct {
 	path string
 	head line
 
-	journal *runner.Journal[line]
-	past    map[string][]line
-	unread  int // results that this walk has yet to come to
+	journal  *runner.Journal[line]
+	past     map[string][]line
+	finished bool
+	unread   int // results that this walk has yet to come to
 }
 
 // Create begins a flow run in dir. flags are kept for a resume to start from.
@@ -102,14 +110,41 @@ func Create(dir string, settings Settings, agent Agent, flags map[string][]strin
 	if err != nil {
 		return nil, err
 	}
-	id := time.Now().UTC().Format("20060102-150405-") + strings.ToLower(rand.Text()[:6])
+	id := time.Now().UTC().Format(idTime) + strings.ToLower(rand.Text()[:6])
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
 	if err := durable.WriteFile(filepath.Join(dir, id+stateSuffix), append(head, '\n')); err != nil {
 		return nil, err
 	}
+	prune(dir, time.Now().Add(-keepFinished))
 	return Open(dir, id)
+}
+
+// prune removes the journals of flows that finished before a time. One that paused or was cut short stays for its resume.
+func prune(dir string, before time.Time) {
+	entries, _ := os.ReadDir(dir) // what is not pruned now is tried again by the next flow
+	young := before.UTC().Format(idTime)
+	for _, entry := range entries {
+		if entry.Name() >= young {
+			break
+		}
+		if info, err := entry.Info(); err != nil || info.ModTime().After(before) {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		if data, _ := os.ReadFile(path); bytes.HasSuffix(data, []byte("\n{\"finished\":true}\n")) {
+			_ = os.Remove(path)
+		}
+	}
+}
+
+// finish notes, once, that nothing is left to resume.
+func (s *State) finish() error {
+	if s.finished {
+		return nil
+	}
+	return s.journal.Note(line{Finished: true})
 }
 
 // Open takes over a flow run. The id "latest" means the one that was last written to.
@@ -129,7 +164,7 @@ func Open(dir, id string) (*State, error) {
 		journal.Close()
 		return nil, problem.Newf(CodeCannotResume, "%s is not a flow run of format version %d", s.path, stateVersion).Fix("resume it with the harness that started it")
 	}
-	s.journal, s.head = journal, lines[0]
+	s.journal, s.head, s.finished = journal, lines[0], lines[len(lines)-1].Finished
 	for _, l := range lines[1:] {
 		if s.past[l.At] = append(s.past[l.At], l); l.Done {
 			s.unread++

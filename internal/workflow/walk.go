@@ -77,7 +77,7 @@ func (w *Walk) Run(ctx context.Context) (ok bool, err error) {
 	case err == nil:
 		ending := w.ending(FlowFinished)
 		ending.Ran, ending.Clean = &w.ran, &clean
-		return clean, w.Report.End(ending)
+		return clean, errors.Join(w.Report.End(ending), w.State.finish())
 	case ctx.Err() != nil:
 		w.warn("flow-cancelled", "interrupted")
 		return false, ctx.Err()

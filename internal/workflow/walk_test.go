@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -179,6 +180,33 @@ func TestResumeFromEveryPoint(t *testing.T) {
 	const message = "Task.\n\nYou are at step r.t.d, in attempt 1 of 1 of section r.t.\n\nEarlier sections handed on:\nv: try 2\n\nLast.\n\n<file path=\"notes\">\nnoted\n</file>\n"
 	if last := whole[6]; !strings.HasPrefix(last.Text, message) || last.MaxCostUSD != 0.96 {
 		t.Errorf("the last step gets $%g and\n%s", last.MaxCostUSD, last.Text)
+	}
+}
+
+func TestOnlyFinishedJournalsArePruned(t *testing.T) {
+	flow, err := Load("testdata/v1/flow.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, os.DirFS("testdata/v1")); err != nil {
+		t.Fatal(err)
+	}
+	kept := func(before time.Time) bool {
+		prune(dir, before)
+		return latest(dir) != "latest"
+	}
+	later := time.Now().AddDate(100, 0, 0)
+	if !kept(later) {
+		t.Fatal("a paused flow was pruned")
+	}
+	for range 2 { // a finished flow can be resumed, to see it again
+		if _, err := walk(t, dir, Settings{Flow: flow, Input: "Bump it.", Workspace: "/srv/repo"}, &runnertest.Daemon{Play: play}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if !kept(time.Now().Add(-keepFinished)) || kept(later) {
+		t.Error("want a finished flow kept until its time, and no longer")
 	}
 }
 
