@@ -84,10 +84,9 @@ func (q *queue) resumeClaims(ctx context.Context) {
 		if match, _ := filepath.Match(prefix+"*.claim", entry.Name()); !match {
 			continue
 		}
-		c := &claim{path: filepath.Join(dir, entry.Name())}
-		data, err := os.ReadFile(c.path)
-		info, statErr := entry.Info()
-		if err != nil || statErr != nil || json.Unmarshal(data, c) != nil || c.Version != claimVersion {
+		c, readable := readClaim(filepath.Join(dir, entry.Name()))
+		info, err := entry.Info()
+		if !readable || err != nil {
 			c.drop()
 			continue
 		}
@@ -101,6 +100,12 @@ func (q *queue) resumeClaims(ctx context.Context) {
 			}
 		})
 	}
+}
+
+func readClaim(path string) (c *claim, readable bool) {
+	c = &claim{path: path}
+	data, err := os.ReadFile(path)
+	return c, err == nil && json.Unmarshal(data, c) == nil && c.Version == claimVersion
 }
 
 func (c *claim) drop() { _ = os.Remove(c.path) } // one that stays is dropped by the next daemon

@@ -112,6 +112,14 @@ func TestQueueRunsAMessageOncePerID(t *testing.T) {
 	equal(t, problem.From(s.enqueue(t.Context(), "jobs", "", make([]byte, 1<<20))).Code, api.CodeBadRequest)
 }
 
+// The sample was written in format version 1, and must open in every release.
+func TestClaimOfVersion1(t *testing.T) {
+	c, readable := readClaim("testdata/claim-v1/queue.jobs.1.1.claim")
+	equal(t, readable, true)
+	equal(t, strings.HasPrefix(c.Reply, "$JS.ACK.harness_jobs.") && !c.Stored.IsZero(), true)
+	equal(t, fmt.Sprint(c.Sequence, c.Attempt, c.Firings), "1 1 [{{worker started 1 0} 1798910156000001}]")
+}
+
 func TestQueueBacksOffAndThenDeadLetters(t *testing.T) {
 	t.Parallel()
 	n := startNATS(t, server.Options{})
