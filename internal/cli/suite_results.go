@@ -299,6 +299,9 @@ func verdicts(out *ui.Output, scored []suite.Scored) (text string) {
 			tone, verdict = ui.Bad, "passes less than"
 		}
 		line := fmt.Sprintf("%s: %s %s (won %d and lost %d of %s, p = %.2g)", nearby(s.Output), verdict, nearby(scored[0].Output), v.Wins, v.Losses, ui.Count(v.Paired, "shared episode"), v.PValue)
+		if v.Paired == 0 {
+			line = fmt.Sprintf("%s: cannot be compared with %s, as no episode has a verdict in both", nearby(s.Output), nearby(scored[0].Output))
+		}
 		if len(v.ChangedTasks) > 0 {
 			line += "; these tasks differ: " + strings.Join(v.ChangedTasks, ", ")
 		}

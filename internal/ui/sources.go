@@ -41,7 +41,7 @@ func sourceTone(state string) Tone {
 	return Warn
 }
 
-// SourceDetails is each source's endpoint, last error and dropped deliveries.
+// SourceDetails is each source's endpoint, last error, dropped deliveries and, for a queue, what became of its messages.
 func SourceDetails(sources []api.Source) *Fields {
 	var fields Fields
 	for _, source := range sources {
@@ -52,12 +52,18 @@ func SourceDetails(sources []api.Source) *Fields {
 		fields.Add(source.Source, Join(endpoint, Labelled("verify", strings.Fields(source.Verify)),
 			Labelled("events", source.Events), Labelled("headers", source.Headers), source.Description))
 		fields.AddSpan("  last error", Bad.Of(source.Error))
-		var dropped []string
+		var messages, dropped []string
 		for _, outcome := range slices.Sorted(maps.Keys(source.Counters)) {
-			if n := source.Counters[outcome]; n > 0 && outcome != "fired" {
-				dropped = append(dropped, strconv.FormatInt(n, 10)+" "+outcome)
+			n := source.Counters[outcome]
+			switch count := strconv.FormatInt(n, 10) + " " + outcome; {
+			case n == 0 || outcome == "fired":
+			case outcome == "enqueued" || outcome == "succeeded" || outcome == "retried" || outcome == "returned":
+				messages = append(messages, count)
+			default:
+				dropped = append(dropped, count)
 			}
 		}
+		fields.Add("  messages", strings.Join(messages, ", "))
 		fields.AddSpan("  dropped", Warn.Of(strings.Join(dropped, ", ")))
 	}
 	return &fields
