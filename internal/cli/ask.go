@@ -11,7 +11,7 @@ import (
 
 	"harness/internal/api"
 	"harness/internal/problem"
-	"harness/internal/reconnect"
+	"harness/internal/runner"
 	"harness/internal/ui"
 	"harness/ledger"
 )
@@ -22,12 +22,8 @@ const (
 	exitCancelled = 6
 )
 
-const (
-	// placePatience is how long an admission may take before the wait is explained.
-	placePatience = 2 * time.Second
-	// admissionGrace lets a request that is in flight at Ctrl-C say which run it has started.
-	admissionGrace = 500 * time.Millisecond
-)
+// placePatience is how long an admission may take before the wait is explained.
+const placePatience = 2 * time.Second
 
 // ask starts a run, shows it, and ends with its exit code. The run ends if the caller is told to.
 func ask(ctx context.Context, a *app, request api.RunRequest, quiet bool) error {
@@ -37,16 +33,17 @@ func ask(ctx context.Context, a *app, request api.RunRequest, quiet bool) error 
 	}
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGTERM)
 	defer stop()
-	started, err := admitRun(ctx, a, client, request, quiet)
+	daemon := runner.Over(client)
+	started, err := admitRun(ctx, a, daemon, request, quiet)
 	if err != nil {
 		return err
 	}
 	ref := api.RefOf(started.Run)
 	progress := &progress{app: a, to: a.errs, quiet: quiet}
 	progress.line(ui.Good.Of("● "), ui.Strong.Of(ref.String()), ui.Faint.Of(" "+ui.Join(started.Run.Agent, started.Run.Workdir)))
-	if err := followEvents(ctx, client, ref, progress.event); ctx.Err() != nil {
+	if err := daemon.Follow(ctx, ref, progress.event); ctx.Err() != nil {
 		stop()
-		cancelled, err := reconnect.Call(context.WithoutCancel(ctx), client, api.CancelRun, ref)
+		cancelled, err := daemon.Cancel(context.WithoutCancel(ctx), ref)
 		if err == nil {
 			progress.line(endedLine(&cancelled.Run)...)
 		}
@@ -54,7 +51,7 @@ func ask(ctx context.Context, a *app, request api.RunRequest, quiet bool) error 
 	} else if err != nil {
 		return err
 	}
-	result, err := reconnect.Call(ctx, client, api.AwaitResult, ref)
+	result, err := daemon.Await(ctx, ref)
 	if err != nil {
 		return err
 	}
@@ -65,33 +62,19 @@ func ask(ctx context.Context, a *app, request api.RunRequest, quiet bool) error 
 }
 
 // admitRun rides out a daemon restart: the key makes asking twice safe.
-func admitRun(ctx context.Context, a *app, client *api.Client, request api.RunRequest, quiet bool) (started api.StartedRun, err error) {
+func admitRun(ctx context.Context, a *app, daemon runner.Daemon, request api.RunRequest, quiet bool) (started api.StartedRun, err error) {
 	request.Key = rand.Text()
-	asking, abandon := context.WithCancel(context.WithoutCancel(ctx))
-	defer abandon()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(admissionGrace, abandon) })()
 	err = a.withDaemon(ctx, func() (err error) {
 		if !a.json && !quiet {
 			defer time.AfterFunc(placePatience, func() { a.note("waiting for a place under max_concurrent") }).Stop()
 		}
-		started, err = reconnect.Call(asking, client, api.StartRun, request)
+		started, err = runner.Start(ctx, daemon, request)
 		return err
 	})
 	if err != nil && ctx.Err() != nil {
 		err = exitError{code: exitInterrupted}
 	}
 	return started, err
-}
-
-// followEvents gives each event of a run once, across restarts of the daemon.
-func followEvents(ctx context.Context, client *api.Client, ref api.RunRef, each func(api.RunEvent) error) error {
-	request := api.RunEventsRequest{RunRef: ref}
-	return reconnect.Through(ctx, client, func() error {
-		return api.RunEvents.Follow(ctx, client, request, func(event api.RunEvent) error {
-			request.From = event.Seq + 1
-			return each(event)
-		})
-	})
 }
 
 // progress shows a run's events: as JSON lines on stdout, or else for a person.
@@ -116,7 +99,7 @@ func (p *progress) event(event api.RunEvent) error {
 	if event.Type == api.ToolDenied || event.Payload.Error != "" {
 		tone = ui.Warn
 	}
-	if p.to.Terminal {
+	if p.to.Width > 0 { // a terminal that nobody has sized has none
 		text = ui.Truncate(text, p.to.Width-2)
 	}
 	if event.Type == api.RunCompleted || text == "" && !event.Type.Terminal() || event.Type == api.AgentSession {

@@ -18,6 +18,7 @@ import (
 	"harness/internal/paths"
 	"harness/internal/problem"
 	"harness/internal/reconnect"
+	"harness/internal/runner"
 	"harness/internal/ui"
 	"harness/ledger"
 )
@@ -191,7 +192,7 @@ func replayRun(ctx context.Context, a *app, ref api.RunRef) error {
 	}
 	if files != nil {
 		err = files.Events(ref, each)
-	} else if err = followEvents(ctx, a.daemon, ref, each); err == nil && result.Run.Open() {
+	} else if err = runner.Over(a.daemon).Follow(ctx, ref, each); err == nil && result.Run.Open() {
 		result, err = reconnect.Call(ctx, a.daemon, api.AwaitResult, ref)
 	}
 	if err != nil {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -162,12 +161,14 @@ func TestReadersOfALongRunGetEveryEventOnce(t *testing.T) {
 	for seq := range messages + 2 {
 		want = append(want, fmt.Sprint(id, ":", seq))
 	}
-	open := func(last string) *http.Response {
-		return r.send("GET /v1/runs/"+id+"/events", "", "Last-Event-ID", last)
+	// open connects now, and reads later.
+	open := func(last string) (read func() []string) {
+		response := r.send("GET /v1/runs/"+id+"/events", "", "Last-Event-ID", last)
+		t.Cleanup(func() { response.Body.Close() })
+		return func() []string { return fields(response.Body, "id") }
 	}
-	check := func(reader string, response *http.Response, want []string) {
-		defer response.Body.Close()
-		if got := fields(response.Body, "id"); !slices.Equal(got, want) {
+	check := func(reader string, read func() []string, want []string) {
+		if got := read(); !slices.Equal(got, want) {
 			t.Errorf("the %s reader got %d events, want %d", reader, len(got), len(want))
 		}
 	}
