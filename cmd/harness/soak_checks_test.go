@@ -190,9 +190,4 @@ func (s *soak) checkNothingIsLeft() {
 	if dirs, _ := filepath.Glob(s.layout.UnitDir("*")); len(dirs) > 0 {
 		s.Errorf("unit directories are left: %v", dirs)
 	}
-	races, _ := filepath.Glob(s.path("race.*"))
-	for _, path := range races {
-		report, _ := os.ReadFile(path)
-		s.Errorf("%s", report)
-	}
 }

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"sync"
@@ -62,21 +61,6 @@ func soakEvents() int {
 	return events
 }
 
-// newHost is an instance with this config, and no daemon yet.
-func newHost(t *testing.T, config string) *soak {
-	home := t.TempDir()
-	s := &soak{T: t, layout: paths.New(home, filepath.Join(home, "harness"), os.Getenv("XDG_RUNTIME_DIR"))}
-	s.env = append(os.Environ(), "HOME="+home, "XDG_STATE_HOME="+home, "HARNESS_CONFIG="+s.path("harness.toml"))
-	s.client = api.NewClient(s.layout.Socket)
-	s.write("harness.toml", config)
-	s.write("hook.env", "HOOK="+hookSecret)
-	t.Cleanup(func() {
-		_, _ = s.run("harness", "daemon", "stop") // the test may have left none running
-		systemdtest.RemoveUnits(t, s.layout.Prefix)
-	})
-	return s
-}
-
 func (s *soak) records(name string) []ledger.Run {
 	book, err := ledger.OpenReadOnly(s.layout.Ledger())
 	if err != nil {
@@ -102,7 +86,7 @@ func awaitCount(t *testing.T, what string, want int, count func() int) {
 func TestSoakDeliveries(t *testing.T) {
 	systemdtest.RequirePrivate(t)
 	const senders, killEvery = 4, 30
-	s, total := newHost(t, deliveriesConfig), soakEvents()
+	s, total := newHost(t, t.TempDir(), deliveriesConfig), soakEvents()
 	s.mustRun("harness", "daemon", "--detach")
 	url := "http://" + s.daemon().WebhookAddr + "/hooks/ci"
 	for i := range total {
@@ -161,7 +145,7 @@ func TestSoakQueue(t *testing.T) {
 	t.Cleanup(server.stop)
 	notes := &soak{T: t, layout: paths.Layout{Home: t.TempDir()}}
 	config := fmt.Sprintf(sharingConfig, server.ClientURL(), notes.path("ran"))
-	doomed, crashing, steady := newHost(t, config), newHost(t, config), newHost(t, config)
+	doomed, crashing, steady := newHost(t, t.TempDir(), config), newHost(t, t.TempDir(), config), newHost(t, t.TempDir(), config)
 	foreground := exec.CommandContext(t.Context(), "harness", "daemon") // nothing starts this one again
 	foreground.Env = doomed.env
 	if err := foreground.Start(); err != nil {

@@ -131,30 +131,43 @@ func TestSoak(t *testing.T) {
 	t.Logf("%d kills, %d runs triggered, %d events delivered", kills, len(s.triggered), len(s.delivered))
 }
 
-func newSoak(t *testing.T) *soak {
+// newHost is an instance with this config and its state under stateHome, and no daemon yet.
+func newHost(t *testing.T, stateHome, config string) *soak {
 	home := t.TempDir()
-	state, err := os.MkdirTemp(smallDisk, "")
-	if err != nil {
-		state = t.TempDir()
+	s := &soak{T: t, layout: paths.New(home, filepath.Join(stateHome, "harness"), os.Getenv("XDG_RUNTIME_DIR"))}
+	// By default the race detector holds every process back for a second at its exit.
+	race := "GORACE=atexit_sleep_ms=0 log_path=" + s.path("race")
+	s.env = append(os.Environ(), "HOME="+home, "XDG_STATE_HOME="+stateHome, "HARNESS_CONFIG="+s.path("harness.toml"), race)
+	if systemdtest.Private() {
+		s.mustRun("systemctl", "--user", "set-environment", race)
 	}
-	s := &soak{T: t, layout: paths.New(home, filepath.Join(state, "harness"), os.Getenv("XDG_RUNTIME_DIR"))}
-	s.env = append(os.Environ(), "HOME="+home, "XDG_STATE_HOME="+state, "HARNESS_CONFIG="+s.path("harness.toml"))
 	s.client = api.NewClient(s.layout.Socket)
-	s.write("harness.toml", soakConfig)
-	s.write("hook.env", "HOOK=soak-secret")
-	s.write("alone.sh", aloneScript)
+	s.write("harness.toml", config)
+	s.write("hook.env", "HOOK="+hookSecret)
 	t.Cleanup(func() {
 		if t.Failed() {
 			journal, _ := s.run("journalctl", "--user", "-u", s.layout.Prefix, "-o", "cat", "-n", "60", "--grep", "WARN|ERROR|panic|fatal")
 			t.Log(journal)
 		}
+		_, _ = s.run("harness", "daemon", "stop") // the test may have left none running
 		systemdtest.RemoveUnits(t, s.layout.Prefix)
-		_ = os.RemoveAll(state) // only tidiness
+		races, _ := filepath.Glob(s.path("race.*"))
+		for _, path := range races {
+			report, _ := os.ReadFile(path)
+			t.Errorf("%s", report)
+		}
 	})
-	// By default the race detector holds every process back for a second at its exit.
-	race := "GORACE=atexit_sleep_ms=0 log_path=" + s.path("race")
-	s.env = append(s.env, race)
-	s.mustRun("systemctl", "--user", "set-environment", race)
+	return s
+}
+
+func newSoak(t *testing.T) *soak {
+	state, err := os.MkdirTemp(smallDisk, "")
+	if err != nil {
+		state = t.TempDir()
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(state) }) // only tidiness
+	s := newHost(t, state, soakConfig)
+	s.write("alone.sh", aloneScript)
 	s.mustRun("harness", "daemon", "--detach")
 	s.webhook = "http://" + s.daemon().WebhookAddr + "/hooks/ci"
 	return s
@@ -270,7 +283,7 @@ func (s *soak) deliver(*rand.Rand) {
 	id, client := fmt.Sprint("event-", len(s.delivered)), http.Client{Timeout: systemdtest.Patience}
 	for deadline := time.Now().Add(systemdtest.Patience); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
 		request, _ := http.NewRequest(http.MethodPost, s.webhook, strings.NewReader("{}")) // its arguments are sound
-		request.Header = http.Header{"Authorization": {"Bearer soak-secret"}, "X-Delivery": {id}}
+		request.Header = http.Header{"Authorization": {"Bearer " + hookSecret}, "X-Delivery": {id}}
 		if response, err := client.Do(request); err == nil {
 			_, _ = io.Copy(io.Discard, response.Body)
 			if response.Body.Close(); response.StatusCode == http.StatusAccepted {
