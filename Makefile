@@ -30,6 +30,8 @@ run: build
 test:
 	@.ci/setup
 	go test ./...
+# go test hides what a package that passes has to say.
+	@go test -v -count=1 -run '^$$' ./systemd/systemdtest | grep '^SKIP' || true
 
 # The soak tests at length, under the race detector. `make test` runs a short round.
 KILLS ?= 200

@@ -68,7 +68,7 @@ func setUp(t *testing.T, env *testscript.Env) {
 	for name, value := range map[string]string{
 		"HOME": layout.Home, "XDG_STATE_HOME": filepath.Dir(layout.State), "HARNESS_CONFIG": filepath.Join(env.WorkDir, "harness.toml"),
 		"XDG_RUNTIME_DIR": os.Getenv("XDG_RUNTIME_DIR"), "DBUS_SESSION_BUS_ADDRESS": os.Getenv("DBUS_SESSION_BUS_ADDRESS"),
-		"STATE": layout.State, "RUNTIME": layout.Runtime, "UNIT": layout.Prefix, "LANG": "C.UTF-8",
+		"STATE": layout.State, "RUNTIME": layout.Runtime, "UNIT": layout.Prefix, "LANG": "C.UTF-8", "SHELL": "/bin/sh",
 	} {
 		env.Setenv(name, value)
 	}

@@ -36,10 +36,10 @@ func (s *Session) WaitText(ctx context.Context, pattern *regexp.Regexp) error {
 		defer s.mu.Unlock()
 		s.searches = slices.DeleteFunc(s.searches, func(other *search) bool { return other == w })
 	}()
-	for {
+	for passed := []byte(nil); ; {
 		s.mu.Lock()
-		shown, passed, closed := []byte(s.runText()), w.passed, s.closed
-		w.passed = nil
+		shown, closed := []byte(s.runText()), s.closed
+		passed, w.passed = w.passed, passed[:0] // two buffers take turns, so a flood makes no garbage
 		s.mu.Unlock()
 		if pattern.Match(shown) || anyLineMatches(pattern, shown) || anyLineMatches(pattern, passed) {
 			return nil
@@ -70,10 +70,13 @@ func anyLineMatches(pattern *regexp.Regexp, text []byte) bool {
 // searchLines copies text, because matching it here would slow the guest. A search that falls far
 // behind a flood misses lines.
 func (s *Session) searchLines(text []byte) {
-	const maxBehind = 16 << 20
+	const maxBehind = 4 << 20
 	for _, w := range s.searches {
-		if len(w.passed) > maxBehind {
+		if len(w.passed)+len(text) > maxBehind {
 			w.passed = w.passed[:0]
+		}
+		if len(w.passed)+len(text) > max(cap(w.passed), maxBehind/16) {
+			w.passed = slices.Grow(w.passed, maxBehind-len(w.passed))
 		}
 		w.passed = append(w.passed, text...)
 	}
