@@ -163,10 +163,10 @@ func (f *Fleet) ended(s *slot, exit *launch.Exit) {
 	}
 	switch {
 	case exit == nil && asked == nil && stage != stagePostRun:
-		r.Asked = &order{Outcome: ledger.Interrupted, Reason: ledger.ReasonDaemonCrash, Detail: "it is gone, and its exit is unknown"}
+		r.Asked = lostOrder()
 		fallthrough
 	case exit == nil && stage != stagePostRun, stage == stagePreRun && asked != nil:
-		verdict{r.Asked.Outcome, r.Asked.Reason, r.Asked.Detail}.apply(&r.Record)
+		r.Asked.verdict().apply(&r.Record)
 	case stage == stageMain:
 		f.programEnded(m, *exit, lastLine, now)
 	default:

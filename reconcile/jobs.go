@@ -159,21 +159,26 @@ func (f *Fleet) sync() error {
 	return errors.Join(f.Ledger.Sync(), <-spooled)
 }
 
+// inFlight counts the fired runs that are open, and those of them in one quota_group.
+func (f *Fleet) inFlight(group string) (all, inGroup int) {
+	for _, m := range f.order {
+		if m.Run != nil && m.fired() {
+			all++
+			if m.def.QuotaGroup == group {
+				inGroup++
+			}
+		}
+	}
+	return all, inGroup
+}
+
 // hasRoom applies max_concurrent, of the fleet and of the harness's group.
 func (f *Fleet) hasRoom(def *config.Harness) bool {
 	all, group := f.config.Budget.MaxConcurrent, f.config.Budget.Groups[def.QuotaGroup].MaxConcurrent
 	if all == 0 && group == 0 {
 		return true
 	}
-	inFlight, inGroup := 0, 0
-	for _, m := range f.order {
-		if m.Run != nil && m.fired() {
-			inFlight++
-			if m.def.QuotaGroup == def.QuotaGroup {
-				inGroup++
-			}
-		}
-	}
+	inFlight, inGroup := f.inFlight(def.QuotaGroup)
 	return (all == 0 || inFlight < all) && (group == 0 || inGroup < group)
 }
 
@@ -193,11 +198,7 @@ func (f *Fleet) passRoomOn() {
 func (f *Fleet) Load() (inFlight int, costToday *float64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, m := range f.order {
-		if m.Run != nil && m.fired() {
-			inFlight++
-		}
-	}
+	inFlight, _ = f.inFlight("")
 	if f.spentBy("", f.Clock.Now()); f.day.by != nil {
 		costToday = new(f.day.cost)
 	}

@@ -46,7 +46,7 @@ func judge(def *config.Harness, asked *order, exit launch.Exit, seen agent.State
 		return parkedVerdict(seen.Limit) // it spent its time trying to get through
 	}
 	if asked != nil && asked.Outcome != "" {
-		return verdict{asked.Outcome, asked.Reason, asked.Detail}
+		return asked.verdict()
 	}
 	result := cmp.Or(seen.Result, &agent.Result{})
 	crashed := exit.Code != 0 && asked == nil // we killed one that hung after its result

@@ -34,6 +34,13 @@ type order struct {
 	Rotate   bool           `json:"rotate,omitempty"` // archive the agent's sessions afterwards
 }
 
+// lostOrder ends a run whose process has gone with nobody seeing how.
+func lostOrder() *order {
+	return &order{Outcome: ledger.Interrupted, Reason: ledger.ReasonDaemonCrash, Detail: "it is gone, and its exit is unknown"}
+}
+
+func (o *order) verdict() verdict { return verdict{o.Outcome, o.Reason, o.Detail} }
+
 func (o *order) immediate() bool { return o != nil && o.Deadline.IsZero() }
 
 func (o *order) graceful() bool { return o != nil && !o.Deadline.IsZero() }

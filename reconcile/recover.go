@@ -138,7 +138,7 @@ func (f *Fleet) recoverRuns(sameBoot bool) {
 
 // interrupt closes the record of a run that is gone, with no known exit.
 func (f *Fleet) interrupt(m *member, record ledger.Run) {
-	verdict{ledger.Interrupted, ledger.ReasonDaemonCrash, "it is gone, and its exit is unknown"}.apply(&record)
+	lostOrder().verdict().apply(&record)
 	if err := f.Ledger.End(record); err != nil {
 		f.Log.Error("cannot write the ledger", "harness", record.Harness, "error", err)
 	}

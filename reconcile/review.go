@@ -87,7 +87,7 @@ func (f *Fleet) reviewRun(m *member, now time.Time) {
 	if r.Proc == nil && r.Stop.immediate() {
 		// Nothing has been executed in this stage, so there is nothing to wait for.
 		if r.Stage != stagePostRun {
-			verdict{r.Stop.Outcome, r.Stop.Reason, r.Stop.Detail}.apply(&r.Record)
+			r.Stop.verdict().apply(&r.Record)
 			r.Asked = r.Stop
 		}
 		r.Stage, r.Stop = stageDone, nil

@@ -16,9 +16,12 @@ import (
 // codeCannotListen is the code of a socket that cannot be bound.
 const codeCannotListen = "cannot_listen"
 
+// listenerName is a listener's name in the fd store.
+func listenerName(address string) string { return "listen-" + paths.ID(address) }
+
 // keptListener is a listener that goes on accepting across a restart of the daemon.
 func (d *daemon) keptListener(address string, bind func() (net.Listener, error)) (net.Listener, error) {
-	name := "listen-" + paths.ID(address)
+	name := listenerName(address)
 	if file := d.stored[name]; file != nil {
 		delete(d.stored, name)
 		defer file.Close()
@@ -48,7 +51,7 @@ func (d *daemon) listenTCP(key, address string) (net.Listener, error) {
 func (d *daemon) listenForControl() (net.Listener, error) {
 	path := d.settings.Socket
 	if _, err := os.Stat(path); err != nil { // one whose file was deleted can never be reached again
-		name := "listen-" + paths.ID(path)
+		name := listenerName(path)
 		d.stored[name].Close()
 		delete(d.stored, name)
 	}
