@@ -9,84 +9,16 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"os"
 	"strconv"
 	"time"
-
-	"go.opentelemetry.io/collector/pdata/pcommon"
-	"go.opentelemetry.io/collector/pdata/plog"
-	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"harness/internal/api"
 )
 
-// The OpenTelemetry SDK's log exporter cannot send JSON, and its exporters would add half a
-// millisecond to every command's start. So the collector's pdata encodes, and we post.
-
 const (
-	serviceName = "harness"
-	retryFor    = 5 * time.Minute
-	retryMax    = 30 * time.Second
+	retryFor = 5 * time.Minute
+	retryMax = 30 * time.Second
 )
-
-func putAll(into pcommon.Map, values map[string]string) {
-	for key, value := range values {
-		into.PutStr(key, value)
-	}
-}
-
-func describeResource(resource pcommon.Resource, extra map[string]string) {
-	host, _ := os.Hostname() // empty if unknown
-	putAll(resource.Attributes(), map[string]string{"service.name": serviceName, "service.version": api.Version(), "host.name": host})
-	putAll(resource.Attributes(), extra)
-}
-
-func encodeLogs(resource map[string]string, batch []*item) ([]byte, error) {
-	logs := plog.NewLogs()
-	group := logs.ResourceLogs().AppendEmpty()
-	describeResource(group.Resource(), resource)
-	scope := group.ScopeLogs().AppendEmpty()
-	scope.Scope().SetName(serviceName)
-	numbers := map[severity]plog.SeverityNumber{info: plog.SeverityNumberInfo, warning: plog.SeverityNumberWarn, failure: plog.SeverityNumberError}
-	for _, it := range batch {
-		record := scope.LogRecords().AppendEmpty()
-		record.SetTimestamp(pcommon.NewTimestampFromTime(it.start))
-		record.SetObservedTimestamp(pcommon.NewTimestampFromTime(it.observed))
-		record.SetSeverityText(string(it.severity))
-		record.SetSeverityNumber(numbers[it.severity])
-		record.SetTraceID(it.trace)
-		record.SetSpanID(it.span)
-		record.Body().SetStr(it.body)
-		putAll(record.Attributes(), it.attributes)
-	}
-	return (&plog.JSONMarshaler{}).MarshalLogs(logs)
-}
-
-func encodeTraces(resource map[string]string, batch []*item) ([]byte, error) {
-	traces := ptrace.NewTraces()
-	group := traces.ResourceSpans().AppendEmpty()
-	describeResource(group.Resource(), resource)
-	scope := group.ScopeSpans().AppendEmpty()
-	scope.Scope().SetName(serviceName)
-	for _, it := range batch {
-		span := scope.Spans().AppendEmpty()
-		span.SetName(it.name)
-		span.SetKind(ptrace.SpanKindInternal)
-		span.SetTraceID(it.trace)
-		span.SetSpanID(it.span)
-		span.SetParentSpanID(it.parent)
-		span.SetStartTimestamp(pcommon.NewTimestampFromTime(it.start))
-		span.SetEndTimestamp(max(span.StartTimestamp(), pcommon.NewTimestampFromTime(it.end)))
-		putAll(span.Attributes(), it.attributes)
-		if it.body != "" {
-			span.Attributes().PutStr("agent.item.summary", it.body)
-		}
-		if it.severity == warning || it.severity == failure {
-			span.Status().SetCode(ptrace.StatusCodeError)
-		}
-	}
-	return (&ptrace.JSONMarshaler{}).MarshalTraces(traces)
-}
 
 func (s *signal) sender(resource map[string]string, encode func(map[string]string, []*item) ([]byte, error)) func(context.Context, []*item) error {
 	// A redirect would carry the headers elsewhere.

@@ -20,6 +20,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/tidwall/gjson"
+	"go.opentelemetry.io/collector/pdata/plog"
+	"go.opentelemetry.io/collector/pdata/ptrace"
 
 	"harness/internal/agent"
 	"harness/internal/api"
@@ -100,6 +102,9 @@ func TestARunReachesTheCollectorAsLogsAndOneTrace(t *testing.T) {
 	exportRun(x, &config.Harness{Name: "private", ExportTelemetry: new(false)})
 	x.Close()
 
+	// The collector's own decoder refuses what it could not take.
+	equal(t, must((&plog.JSONUnmarshaler{DisallowUnknownFields: true}).UnmarshalLogs([]byte(bodies["/otlp/v1/logs"]))).LogRecordCount(), 3)
+	equal(t, must((&ptrace.JSONUnmarshaler{DisallowUnknownFields: true}).UnmarshalTraces([]byte(bodies["/otlp/v1/traces"]))).SpanCount(), 4)
 	logs, traces := gjson.Get(bodies["/otlp/v1/logs"], "resourceLogs.0"), gjson.Get(bodies["/otlp/v1/traces"], "resourceSpans.0")
 	equal(t, logs.Get("scopeLogs.0.logRecords.#.severityText").Raw, `["INFO","WARN","ERROR"]`)
 	equal(t, logs.Get(`resource.attributes.#(key=="service.name").value.stringValue`).Str, "harness")
