@@ -1,6 +1,5 @@
 VERSION ?= $(shell packaging/version)
 PREFIX  ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
-LDFLAGS := -s -w -X harness/internal/api.version=$(VERSION:v%=%)
 
 GOLANGCI_VERSION := v2.15.0
 GOLANGCI ?= .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
@@ -21,7 +20,7 @@ export GOFLAGS := -buildvcs=false -trimpath
 .PHONY: bench build run screenshot test test-agents soak lint install package test-vm clean
 
 build:
-	go build -ldflags '$(LDFLAGS)' -o bin/harness ./cmd/harness
+	packaging/compile '$(VERSION:v%=%)' bin/harness bin/harness-launch
 
 # An example fleet in a throw-away state directory.
 run: build
@@ -73,6 +72,7 @@ screenshot: build
 install: build
 	packaging/stage bin/stage
 	install -D -m 755 bin/harness '$(DESTDIR)$(PREFIX)/bin/harness'
+	install -D -m 755 -t '$(DESTDIR)$(PREFIX)/lib/harness' bin/harness-launch
 	cd bin/stage && find share -type f -exec install -D -m 644 {} '$(abspath $(DESTDIR)$(PREFIX))/{}' \;
 # Under any other prefix systemd would not find the unit, and `harness daemon install` writes one.
 ifneq ($(filter /usr /usr/local,$(PREFIX)),)
@@ -81,7 +81,7 @@ ifneq ($(filter /usr /usr/local,$(PREFIX)),)
 endif
 
 package: $(NFPM)
-	VERSION='$(VERSION:v%=%)' LDFLAGS='$(LDFLAGS)' NFPM='$(NFPM)' ARCHES='$(ARCHES)' FORMATS='$(FORMATS)' \
+	VERSION='$(VERSION:v%=%)' NFPM='$(NFPM)' ARCHES='$(ARCHES)' FORMATS='$(FORMATS)' \
 		DIST='$(DIST)' MAINTAINER='$(MAINTAINER)' packaging/build
 
 $(NFPM):

@@ -22,10 +22,11 @@ func (t Translator) sandbox(id string, h *config.Harness) *systemd.Sandbox {
 	l := t.layout
 	home := func(path string) string { return filepath.Join(l.Home, path) }
 	s := &systemd.Sandbox{
-		Create:    []string{l.UnitDir(id)},
-		Write:     slices.Concat([]string{l.UnitDir(id)}, h.Sandbox.Write),
-		Read:      slices.Concat([]string{l.LaunchDir()}, h.Sandbox.Read),
-		Bind:      []systemd.Bind{{Source: l.Launcher(), Target: t.sandboxedLauncher()}},
+		Create: []string{l.UnitDir(id)},
+		Write:  slices.Concat([]string{l.UnitDir(id)}, h.Sandbox.Write),
+		Read:   slices.Concat([]string{l.LaunchDir(), filepath.Dir(l.Launcher())}, h.Sandbox.Read),
+		// Being bound also keeps each from the program's writes, wherever it lies.
+		Bind:      []systemd.Bind{{Source: l.Launcher(), Target: t.sandboxedLauncher()}, {Source: l.Binary(), Target: t.sandboxedLauncher() + "-cli"}},
 		Reserve:   []string{home(".ssh"), home(".gnupg")},
 		NoNetwork: !h.Sandbox.Network,
 	}

@@ -59,14 +59,14 @@ func (t Translator) OnDemand(name string, h *config.Harness) systemd.Service {
 // Limits translates a harness's limits, or the fleet's.
 func Limits(l config.Limits) systemd.Limits { return systemd.Limits(l) }
 
-// Daemon is the daemon's unit where none is installed. It runs the launcher's link with args, so
+// Daemon is the daemon's unit where none is installed. It runs the binary's link with args, so
 // launch.Link chooses the binary of the next start. Paths go in env, as a daemon-reload mangles "$" in args.
 func (t Translator) Daemon(args, env []string) systemd.Service {
 	return systemd.Service{
 		Name:          t.DaemonName(),
 		Description:   "Harness daemon",
-		ExecStart:     append([]string{t.layout.Launcher()}, args...),
-		ExecReload:    []string{t.layout.Launcher(), "reload"},
+		ExecStart:     append([]string{t.layout.Binary()}, args...),
+		ExecReload:    []string{t.layout.Binary(), "reload"},
 		Environment:   env,
 		Restart:       systemd.RestartOnFailure,
 		RestartDelay:  100 * time.Millisecond,

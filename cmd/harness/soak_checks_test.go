@@ -184,7 +184,7 @@ func (s *soak) checkNothingIsLeft() {
 	if units := s.mustRun("systemctl", "--user", "list-units", "--all", "--plain", "--no-legend", s.layout.Prefix+"-*", s.layout.Prefix+".*.*"); units != "" {
 		s.Errorf("units are left:\n%s", units)
 	}
-	if processes, err := s.run("pgrep", "-af", "^sleep 3600$|"+s.layout.Launcher()); err == nil {
+	if processes, err := s.run("pgrep", "-af", "^sleep 3600$|"+s.layout.Launcher()+"|"+s.layout.Binary()); err == nil {
 		s.Errorf("processes are left:\n%s", processes)
 	}
 	if dirs, _ := filepath.Glob(s.layout.UnitDir("*")); len(dirs) > 0 {

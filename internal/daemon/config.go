@@ -21,7 +21,7 @@ func (d *daemon) configure(context.Context) error {
 	path := config.ConfigPath(d.Flags, os.Getenv, d.Layout)
 	cfg, fault := config.Load(path, d.Layout)
 	restarted := len(d.stored) > 0
-	installed := d.store.Available() && os.Args[0] != d.Layout.Launcher()
+	installed := d.store.Available() && os.Args[0] != d.Layout.Binary()
 	if fault != nil && (restarted || installed) || fault == nil && restarted && len(cfg.Harnesses) == 0 {
 		if last := d.lastGood(path); last != nil && (fault != nil || len(last.Harnesses) > 0) {
 			if cfg = last; fault == nil {

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 
 	"harness/internal/paths"
@@ -34,21 +33,6 @@ type Handler interface {
 	Exited(id string, peerPID int)
 	// Due says that a timer elapsed.
 	Due(id string)
-}
-
-// Link points the launcher's stable path at this binary.
-func Link(l paths.Layout) error {
-	binary, err := os.Executable()
-	if err == nil {
-		err = os.MkdirAll(l.LaunchDir(), 0o700)
-	}
-	if err == nil {
-		err = renameio.Symlink(binary, l.Launcher())
-	}
-	if err != nil {
-		return fmt.Errorf("link the launcher: %w", err)
-	}
-	return nil
 }
 
 // Listen opens the launch socket, or takes it from the store. The caller holds the instance's lock.

@@ -89,8 +89,11 @@ func (l Layout) Run(name string, id int64, file RunFile) string {
 // LaunchDir holds the launch socket and the stable link to the binary. Every unit may read it.
 func (l Layout) LaunchDir() string { return filepath.Join(l.Runtime, "launch") }
 
-// Launcher is the stable link to the harness binary that units execute.
-func (l Layout) Launcher() string { return filepath.Join(l.LaunchDir(), "harness") }
+// Binary is the stable link that the daemon's transient unit executes.
+func (l Layout) Binary() string { return filepath.Join(l.LaunchDir(), "harness") }
+
+// Launcher is the stable link that every other unit executes.
+func (l Layout) Launcher() string { return filepath.Join(l.Runtime, "helper", "harness") }
 
 // UnitDir is the one directory that a unit, sandboxed or not, may write for the daemon.
 func (l Layout) UnitDir(id string) string { return filepath.Join(l.Runtime, "units", id) }

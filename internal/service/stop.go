@@ -61,7 +61,7 @@ func (in Instance) HandOver(ctx context.Context, old api.Daemon) (api.Daemon, er
 		return api.Daemon{}, err
 	}
 	defer unlock()
-	previous, _ := os.Readlink(in.Layout.Launcher()) // with no link there is nothing to go back to
+	previous, _ := os.Readlink(in.Layout.Binary()) // with no link there is nothing to go back to
 	if err := launch.Link(in.Layout); err != nil {
 		return api.Daemon{}, err
 	}
@@ -77,7 +77,7 @@ func (in Instance) HandOver(ctx context.Context, old api.Daemon) (api.Daemon, er
 		err = problem.New(CodeDaemonFailed, err.Error()).Fix("see why: journalctl --user -u " + old.Unit)
 	}
 	if previous != "" {
-		err = errors.Join(err, renameio.Symlink(previous, in.Layout.Launcher()))
+		err = errors.Join(err, renameio.Symlink(previous, in.Layout.Binary()))
 	}
 	return api.Daemon{}, fmt.Errorf("%w; the agents run on, and systemd keeps trying the previous binary", err)
 }

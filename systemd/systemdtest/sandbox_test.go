@@ -102,9 +102,11 @@ func TestSandboxPromises(t *testing.T) {
 
 			// The binary is in a directory that the sandbox replaces, or in one that it may write.
 			binary := map[string]string{"tmp": filepath.Join(t.TempDir(), "harness"), "home": in("work/harness")}[name]
-			d.Must(exec.Command("cp", "-L", d.Layout.Launcher(), binary).Run())
-			d.Must(os.Remove(d.Layout.Launcher()))
-			d.Must(os.Symlink(binary, d.Layout.Launcher()))
+			for link, file := range map[string]string{d.Layout.Binary(): binary, d.Layout.Launcher(): binary + "-launch"} {
+				d.Must(exec.Command("cp", "-L", link, file).Run())
+				d.Must(os.Remove(link))
+				d.Must(os.Symlink(file, link))
+			}
 
 			promises := map[string]bool{
 				"touch new":                  true,
@@ -135,6 +137,7 @@ func TestSandboxPromises(t *testing.T) {
 				"ls /proc/" + pid + "/root/":                                 false,
 				"cat /proc/" + pid + "/environ":                              false,
 				"rm " + binary:                                               false,
+				"rm " + binary + "-launch":                                   false,
 				"umount private":                                             false,
 				"unshare -rm sh -c 'umount private; cat private/file'":       false,
 				`find /sys/fs/cgroup -name cgroup.procs -writable | grep .`:  false,
