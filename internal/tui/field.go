@@ -70,7 +70,7 @@ func (f *field) fill(value string) {
 		}
 	}
 	f.typed = newTextField(f.initial)
-	f.initial = f.typed.Value()
+	f.initial = f.typed.value()
 }
 
 func joinWords(words []*tomldoc.Node) string {
@@ -102,7 +102,7 @@ func (f *field) toTOML(text string) (string, error) {
 	return "[" + strings.Join(words, ", ") + "]", nil
 }
 
-func (f *field) changed() bool { return f.typed.Value() != f.initial }
+func (f *field) changed() bool { return f.typed.value() != f.initial }
 
 // edits is what the field changes. A field that was left alone changes nothing, not even a spelling.
 func (f *field) edits() ([]api.KeyEdit, error) {
@@ -110,10 +110,10 @@ func (f *field) edits() ([]api.KeyEdit, error) {
 		return nil, nil
 	}
 	if f.syntax != asKeys {
-		value, err := f.toTOML(f.typed.Value())
+		value, err := f.toTOML(f.typed.value())
 		return []api.KeyEdit{{Path: []string{f.key}, Value: value, Was: &f.was}}, err
 	}
-	root, fault := tomldoc.Parse("keys = {" + f.typed.Value() + "}")
+	root, fault := tomldoc.Parse("keys = {" + f.typed.value() + "}")
 	if fault != nil {
 		return nil, fmt.Errorf("%s: %s; write KEY = VALUE, with text in quotes", f.key, fault.Message)
 	}
@@ -133,7 +133,6 @@ func leaves(table *tomldoc.Node) (edits []api.KeyEdit) {
 }
 
 func (f *field) cycle(step int) {
-	at := slices.Index(f.options, f.typed.Value())
-	f.typed.SetValue(f.options[(at+step+len(f.options))%len(f.options)])
-	f.typed.CursorEnd()
+	at := slices.Index(f.options, f.typed.value())
+	f.typed.set(f.options[(at+step+len(f.options))%len(f.options)])
 }

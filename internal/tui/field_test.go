@@ -21,9 +21,9 @@ func TestFieldKeepsWhatPlainTextCannotHold(t *testing.T) {
 	} {
 		f := &field{key: "key", syntax: c.syntax}
 		f.fill(c.value)
-		back, err := f.toTOML(f.typed.Value())
-		if f.typed.Value() != c.shown || back != c.value || err != nil || f.changed() {
-			t.Errorf("%s is shown as %s and read back as %s (%v)", c.value, f.typed.Value(), back, err)
+		back, err := f.toTOML(f.typed.value())
+		if f.typed.value() != c.shown || back != c.value || err != nil || f.changed() {
+			t.Errorf("%s is shown as %s and read back as %s (%v)", c.value, f.typed.value(), back, err)
 		}
 	}
 }
@@ -31,13 +31,13 @@ func TestFieldKeepsWhatPlainTextCannotHold(t *testing.T) {
 func TestOtherKeysAreSetOneByOne(t *testing.T) {
 	f := &field{syntax: asKeys}
 	f.fill("")
-	f.typed.SetValue(`timeout = "2h", env.A = "1"`)
+	f.typed.set(`timeout = "2h", env.A = "1"`)
 	got, err := f.edits()
 	want := []api.KeyEdit{{Path: []string{"timeout"}, Value: `"2h"`}, {Path: []string{"env", "A"}, Value: `"1"`}}
 	if diff := cmp.Diff(want, got); diff != "" || err != nil {
 		t.Error(diff, err)
 	}
-	f.typed.SetValue("timeout = 2h")
+	f.typed.set("timeout = 2h")
 	if _, err := f.edits(); err == nil {
 		t.Error("text without quotes was accepted")
 	}

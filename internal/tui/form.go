@@ -33,7 +33,7 @@ func newForm(name string, fields []*field) *form {
 
 func (m *model) create() tea.Cmd {
 	f := newForm("", append([]*field{{key: "name", help: "What verbs, units and logs call it."}}, tableFields()...))
-	f.fields[1].typed.SetValue(string(config.KindClaudeCode))
+	f.fields[1].typed.set(string(config.KindClaudeCode))
 	m.open(f)
 	return nil
 }
@@ -83,7 +83,7 @@ func (f *form) hints() []hint {
 
 func (f *form) input(m *model, msg tea.Msg) tea.Cmd {
 	current := f.fields[f.cursor]
-	before := current.typed.Value()
+	before := current.typed.value()
 	switch key := keyOf(msg); {
 	case key == "esc" && f.touched:
 		return m.confirm("Discard what you typed?", func() tea.Cmd { m.closePage(); return nil })
@@ -103,7 +103,7 @@ func (f *form) input(m *model, msg tea.Msg) tea.Cmd {
 	default:
 		current.typed.input(msg)
 	}
-	if current.typed.Value() != before {
+	if current.typed.value() != before {
 		f.touched, f.fault = true, ""
 	}
 	return nil
@@ -112,7 +112,7 @@ func (f *form) input(m *model, msg tea.Msg) tea.Cmd {
 func (f *form) request() (api.EditRequest, error) {
 	request, fields := api.EditRequest{Name: f.name, Create: f.name == ""}, f.fields
 	if request.Create {
-		request.Name, fields = strings.TrimSpace(fields[0].typed.Value()), fields[1:]
+		request.Name, fields = strings.TrimSpace(fields[0].typed.value()), fields[1:]
 		if request.Name == "" || !fields[0].changed() {
 			return request, errors.New("fill in name and harness")
 		}
@@ -168,7 +168,7 @@ func (f *form) body(m *model, width, height int) []string {
 		if i == f.cursor {
 			rows = append(rows, m.line(label+2, marker(true), ui.Accent.Of(cell(field.key, label)))+field.typed.view(width-label-3))
 		} else {
-			rows = append(rows, m.line(width, ui.Faint.Of(" "+cell(field.key, label)+" "), ui.Plain.Of(field.typed.Value())))
+			rows = append(rows, m.line(width, ui.Faint.Of(" "+cell(field.key, label)+" "), ui.Plain.Of(field.typed.value())))
 		}
 	}
 	return append(rows, below...)

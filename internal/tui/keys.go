@@ -114,7 +114,7 @@ func (m *model) typeFilter(msg tea.Msg) {
 		move(key, &m.cursor, len(m.shown), m.listCapacity())
 	default:
 		m.search.input(msg)
-		m.filter = m.search.Value()
+		m.filter = m.search.value()
 	}
 	m.narrow()
 }

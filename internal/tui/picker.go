@@ -52,7 +52,7 @@ func (p *picker) input(m *model, msg tea.Msg) tea.Cmd {
 		move(key, &p.cursor, len(p.found), pickerRows)
 	default:
 		p.query.input(msg)
-		p.search(strings.Join(strings.Fields(p.query.Value()), " "))
+		p.search(strings.Join(strings.Fields(p.query.value()), " "))
 	}
 	return nil
 }
