@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"charm.land/ssh"
-	"charm.land/wish/v2"
 	gossh "golang.org/x/crypto/ssh"
 	"golang.org/x/net/netutil"
 
@@ -56,11 +55,10 @@ func New(options Options) (*Server, error) {
 		return nil, fmt.Errorf("host key: %w", err)
 	}
 	s := &Server{Options: options}
-	s.server, err = wish.NewServer(wish.WithHostKeyPEM(hostKey), wish.WithVersion("harness"), wish.WithPublicKeyAuth(s.admits))
-	if err != nil {
+	s.server = &ssh.Server{Version: "harness", PublicKeyHandler: s.admits, Handler: s.serve, HandshakeTimeout: handshakeTimeout}
+	if err := s.server.SetOption(ssh.HostKeyPEM(hostKey)); err != nil {
 		return nil, fmt.Errorf("host key %s: %w", options.HostKey, err)
 	}
-	s.server.Handler, s.server.HandshakeTimeout = s.serve, handshakeTimeout
 	s.closing, s.close = context.WithCancel(context.Background())
 	return s, nil
 }
@@ -117,7 +115,7 @@ func (s *Server) serve(session ssh.Session) {
 		go forwardSizes(ctx, windows, sizes)
 	}
 	if !listed || !hasPTY || session.RawCommand() != "" {
-		wish.Fatalln(session, "harness serves only its dashboard: connect from a terminal, with no command")
+		dismiss(session, "harness serves only its dashboard: connect from a terminal, with no command")
 		return
 	}
 	s.Log.Info("SSH login", "from", session.RemoteAddr().String(), "key", gossh.FingerprintSHA256(session.PublicKey()), "read_only", readOnly)
@@ -133,10 +131,16 @@ func (s *Server) serve(session ssh.Session) {
 		Remote: &tui.Remote{In: session, Out: session, Size: sizeOf(pty.Window), Resize: sizes},
 	})
 	if s.closing.Err() != nil {
-		wish.Fatalln(session, "the daemon is stopping or restarting; connect again")
+		dismiss(session, "the daemon is stopping or restarting; connect again")
 	} else if err != nil {
-		wish.Fatalln(session, err)
+		dismiss(session, err.Error())
 	}
+}
+
+// dismiss ends a session as a failure. Its writes fail only when the user has gone.
+func dismiss(session ssh.Session, why string) {
+	_, _ = fmt.Fprint(session.Stderr(), why, "\n\r")
+	_ = session.Exit(1)
 }
 
 // forwardSizes reads to the end, as the session's requests wait on it.
