@@ -3,8 +3,11 @@ package redact
 
 import (
 	"cmp"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
+	"weak"
 )
 
 // Mask stands in for a secret.
@@ -20,15 +23,33 @@ type Masker struct {
 
 // New returns a Masker that also masks these values. One of several lines is masked line by line.
 func New(secrets []string) *Masker {
-	var values []string
-	for _, secret := range secrets {
-		for line := range strings.Lines(secret) {
-			if line = strings.TrimSpace(line); len(line) >= MinSecret && !strings.Contains(Mask, line) {
-				values = append(values, spellings(line)...)
-			}
-		}
+	key := strings.Join(secrets, "\n")
+	inUse.Lock()
+	defer inUse.Unlock()
+	if m := inUse.maskers[key].Value(); m != nil {
+		return m
 	}
-	return &Masker{newIndex(values)}
+	m := &Masker{newIndex(allSpellings(key))}
+	if inUse.maskers == nil {
+		inUse.maskers = map[string]weak.Pointer[Masker]{}
+	}
+	inUse.maskers[key] = weak.Make(m)
+	runtime.AddCleanup(m, forget, key)
+	return m
+}
+
+// inUse lets the harnesses that share an env_file share its index too, which is a hundred times its size.
+var inUse struct {
+	sync.Mutex
+	maskers map[string]weak.Pointer[Masker]
+}
+
+func forget(key string) {
+	inUse.Lock()
+	defer inUse.Unlock()
+	if inUse.maskers[key].Value() == nil {
+		delete(inUse.maskers, key)
+	}
 }
 
 // String masks the usual shapes in s.

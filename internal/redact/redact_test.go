@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
@@ -182,6 +183,30 @@ func TestValuesAsProgramsPrintThem(t *testing.T) {
 		if input, want := expand(marked); m.String(input) != want {
 			t.Errorf("String(%q)\n got %q\nwant %q", input, m.String(input), want)
 		}
+	}
+}
+
+func TestValuesInBase64(t *testing.T) {
+	const secret = "pa??>>word~~~-of-some-length"
+	m := New([]string{secret})
+	for _, encoding := range []*base64.Encoding{base64.StdEncoding, base64.RawURLEncoding} {
+		for _, before := range []string{"", "a", "a:", "me:", strings.Repeat("long ", 9)} {
+			for _, after := range []string{"", "\n", " and more"} {
+				encoded := encoding.EncodeToString([]byte(before + secret + after))
+				from, to := len(before)*4/3+1, (len(before)+len(secret))*4/3-1
+				for _, text := range []string{encoded, encoded[:from+12] + "\n" + encoded[from+12:]} {
+					got := m.String(text)
+					for at := from; at+4 <= to; at++ {
+						if strings.Contains(got, encoded[at:at+4]) {
+							t.Fatalf("String(%q) = %q", text, got)
+						}
+					}
+				}
+			}
+		}
+	}
+	if other := base64.StdEncoding.EncodeToString([]byte("nothing secret in this text")); m.String(other) != other {
+		t.Errorf("%q became %q", other, m.String(other))
 	}
 }
 

@@ -1,94 +1,11 @@
 package redact
 
-import (
-	"math/bits"
-	"strings"
-	"sync"
-)
+import "strings"
 
 // scanner collects the secrets in one text.
 type scanner struct {
 	text  []byte
 	found []span
-}
-
-// rule is tried wherever its cue ends. A cue is four bytes, each one of a set; "" is any byte.
-type rule struct {
-	cue [cueLength]string
-	// match gets the offset just past the cue, and returns how far it need not be asked again.
-	match func(s *scanner, at int) int
-}
-
-const (
-	cueLength = 4
-	laneBits  = 64 / cueLength // and so the most rules there can be
-)
-
-// prefilter matches all cues at once by shift-or, at about two cycles a byte. A clear bit in lane k of
-// table[b] says that b may be byte k of that rule's cue.
-type prefilter struct {
-	table [256]uint64
-	rules []rule
-}
-
-var sharedPrefilter = sync.OnceValue(func() *prefilter {
-	p := &prefilter{rules: rules()}
-	for b := range p.table {
-		p.table[b] = ^uint64(0)
-		for i, r := range p.rules {
-			for k, set := range r.cue {
-				if set == "" || strings.IndexByte(set, byte(b)) >= 0 {
-					p.table[b] &^= 1 << (k*laneBits + i)
-				}
-			}
-		}
-	}
-	return p
-})
-
-const noCue = uint64(1<<laneBits-1) << (64 - laneBits)
-
-// next advances to just past the next cue, or to the end of text.
-func (p *prefilter) next(text []byte, at int, state uint64) (int, uint64) {
-	table := &p.table
-	for ; at+4 <= len(text); at += 4 {
-		b := text[at : at+4 : at+4]
-		s0 := state<<laneBits | table[b[0]]
-		s1 := s0<<laneBits | table[b[1]]
-		s2 := s1<<laneBits | table[b[2]]
-		s3 := s2<<laneBits | table[b[3]]
-		if s0&s1&s2&s3 < noCue {
-			break
-		}
-		state = s3
-	}
-	for at < len(text) {
-		state = state<<laneBits | table[text[at]]
-		at++
-		if state < noCue {
-			break
-		}
-	}
-	return at, state
-}
-
-func (s *scanner) shapes(carry *Carry) {
-	p := sharedPrefilter()
-	var done [laneBits]int // keeps hostile text linear
-	done[keyRule] = s.keyBody(0, carry)
-	state := ^uint64(1<<laneBits-1) | p.table['\n']
-	for at := 0; at < len(s.text); {
-		at, state = p.next(s.text, at, state)
-		for hits := uint16(^state >> (64 - laneBits)); hits != 0; hits &= hits - 1 {
-			switch i := bits.TrailingZeros16(hits); {
-			case at < done[i]:
-			case i == keyRule:
-				done[i] = s.privateKey(at, carry)
-			default:
-				done[i] = p.rules[i].match(s, at)
-			}
-		}
-	}
 }
 
 func (s *scanner) add(start, end int) {

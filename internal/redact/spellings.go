@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"html"
@@ -9,6 +10,16 @@ import (
 	"strings"
 	"unicode/utf16"
 )
+
+// allSpellings lists those of each line of secrets that is long enough.
+func allSpellings(secrets string) (values []string) {
+	for line := range strings.Lines(secrets) {
+		if line = strings.TrimSpace(line); len(line) >= MinSecret && !strings.Contains(Mask, line) {
+			values = append(values, spellings(line)...)
+		}
+	}
+	return values
+}
 
 // spellings lists the ways in which ordinary programs print a value, itself among them.
 func spellings(value string) []string {
@@ -25,8 +36,19 @@ func spellings(value string) []string {
 		backslashed(value, "\\\"$` !&'()*,;<>?[]^{|}\t"), // printf %q
 		strings.ReplaceAll(value, "'", `'\''`),           // set -x
 	}
+	all = append(append(all, inBase64(value, base64.RawStdEncoding)...), inBase64(value, base64.RawURLEncoding)...)
 	slices.Sort(all)
 	return slices.Compact(all)
+}
+
+// inBase64 lists the characters that a value alone decides, at each of the three places that it can
+// have among other bytes, as in the user:password of basic authentication.
+func inBase64(value string, encoding *base64.Encoding) (forms []string) {
+	for before := range 3 {
+		text := encoding.EncodeToString(append(make([]byte, before), value...))
+		forms = append(forms, text[(8*before+5)/6:8*(before+len(value))/6])
+	}
+	return forms
 }
 
 func unquoted(quoted []byte) string { return string(quoted[1 : len(quoted)-1]) }
