@@ -56,7 +56,7 @@ func (s *Session) Watch(w Watch) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.watch = w
-	if s.run.terminal() != nil {
+	if s.run.terminal() != nil && s.painted {
 		s.wakeIn(0)
 		if status := s.screen.Status(); status.State != "" {
 			s.announce(status)
@@ -75,10 +75,10 @@ func (s *Session) Info() Info {
 	if !s.lastOutput.IsZero() {
 		info.Idle = time.Since(s.lastOutput)
 	}
-	if s.screen != nil {
-		info.Cols, info.Rows = s.screen.Size()
+	if s.screen != nil || s.run.terminal() != nil {
+		info.Cols, info.Rows = s.size()
 	}
-	if s.run.terminal() != nil {
+	if s.screen != nil && s.run.terminal() != nil {
 		info.Status = s.maskStatus(s.screen.Status())
 	}
 	return info
@@ -116,7 +116,9 @@ func (s *Session) heard(now time.Time) {
 
 // rest stops following a run.
 func (s *Session) rest() {
-	s.timer.Stop()
+	if s.timer != nil {
+		s.timer.Stop()
+	}
 	s.soon = false
 	s.setWaiting("", "")
 }
@@ -177,7 +179,19 @@ func (s *Session) setWaiting(label, row string) {
 
 func (s *Session) noteLastLine(text []byte) {
 	if text = bytes.TrimSpace(text); len(text) > 0 {
-		line := bytes.TrimSpace(text[bytes.LastIndexByte(text, '\n')+1:])
+		line := bytes.TrimSpace(lastLine(text))
 		s.lastLine = append(s.lastLine[:0], line[:min(len(line), maxLastLine)]...)
 	}
+}
+
+// lastLine looks for a long one from the front, which is many times faster for each byte.
+func lastLine(text []byte) []byte {
+	end := text[max(len(text)-maxLastLine, 0):]
+	if i := bytes.LastIndexByte(end, '\n'); i >= 0 {
+		return end[i+1:]
+	}
+	for i := 0; i >= 0; text = text[i+1:] {
+		i = bytes.IndexByte(text, '\n')
+	}
+	return text
 }

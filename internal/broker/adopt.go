@@ -26,7 +26,7 @@ type checkpoint struct {
 	Whole             int
 	Painted           bool
 	Cols, Rows        int
-	ScreenBytes       int
+	ScreenBytes       int    // 0 until the terminal has a screen
 	History           []byte `json:",omitempty"`
 }
 
@@ -46,15 +46,13 @@ func (l *lane) checkpointWith(history []byte) {
 		c.Secrets = append(c.Secrets, []byte(secret))
 	}
 	var saved []byte
-	if l.kind == terminalLane {
+	if l.kind == terminalLane && s.screen != nil {
 		c.Cols, c.Rows = s.screen.Size()
 		saved = s.screen.Snapshot()
 		c.ScreenBytes = len(saved)
 	}
 	header, err := json.Marshal(c)
-	if err = errors.Join(err, l.tape.rewind(append(header, '\n'), saved, l.lines.text)); err != nil {
-		s.broker.Log.Warn("this run will not survive a daemon restart", "harness", s.name, "error", err)
-	}
+	s.warnOfLoss(errors.Join(err, l.tape.rewind(append(header, '\n'), saved, l.lines.text)))
 }
 
 // Adopt resumes the runs that an earlier daemon left in the fd store, and deletes their entries from files.
@@ -103,7 +101,7 @@ func (b *Broker) adoptLane(tapeFile, sourceFile *os.File) (*Session, error) {
 	var c checkpoint
 	var src source
 	if err = json.Unmarshal(header, &c); err == nil && sourceFile != nil {
-		src, err = newSource(sourceFile)
+		src, err = adoptSource(sourceFile)
 	}
 	if err != nil {
 		t.close()
@@ -118,7 +116,7 @@ func (b *Broker) adoptLane(tapeFile, sourceFile *os.File) (*Session, error) {
 	if s.run == nil {
 		s.setRun(c.Run, c.Began)
 	}
-	if c.Kind == terminalLane {
+	if c.ScreenBytes > 0 {
 		s.setScreen(c.Cols, c.Rows, append(scrollOff(c.History, c.Rows), rest[:c.ScreenBytes]...))
 		s.painted = c.Painted
 	}
@@ -170,21 +168,22 @@ func (l *lane) replay() {
 func (s *Session) resume() {
 	s.mu.Lock()
 	over := false
-	var last int64
+	last := s.run.began.UnixNano()
 	for _, l := range s.run.lanes {
 		last = max(last, l.tape.lastOutput.Load())
 		over = over || l.source.file == nil || position(l.tape.written.Load()).final()
 	}
 	s.heard(time.Unix(0, last))
 	for _, l := range s.run.lanes {
-		if p := l.tape.unrecorded(); len(p) > 0 {
-			l.take(p)
-		}
+		l.take(l.tape.unrecorded())
 		if !over {
 			if l.kind == terminalLane {
-				l.source.resize(s.screen.Size())
+				l.source.resize(s.size())
 			}
-			go l.pump()
+			l.flushSoon()
+			if err := s.broker.poller.add(l); err != nil {
+				s.broker.Log.Error("cannot read a stored run's output", "harness", s.name, "error", err)
+			}
 		}
 	}
 	s.mu.Unlock()

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"harness/internal/logs"
 	"harness/internal/paths"
@@ -33,6 +34,8 @@ type Broker struct {
 	Options
 	archiver *logs.Archiver
 	journal  *journal
+	poller   poller
+	pumps    atomic.Int32 // that are running
 
 	mu       sync.Mutex
 	sessions map[string]*Session
@@ -115,6 +118,7 @@ func (b *Broker) stop(each func(*Session)) {
 	for _, s := range sessions {
 		each(s)
 	}
+	b.poller.close()
 	b.archiver.Close()
 	b.journal.close()
 }

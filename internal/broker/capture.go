@@ -71,7 +71,7 @@ func (s *Session) Unlogged() []string {
 			continue
 		}
 		text, carry := bytes.Clone(l.lines.text), l.lines.carry
-		if l.kind == terminalLane {
+		if l.kind == terminalLane && s.screen != nil {
 			s.screen.Pending(func(row []byte, wrapped bool) {
 				if text = append(text, row...); !wrapped {
 					text = append(text, '\n')
@@ -97,6 +97,17 @@ func (s *Session) setScreen(cols, rows int, content []byte) {
 	s.screen = screen.New(cols, rows, noHooks)
 	s.screen.KeepHistory(s.broker.ScrollbackBytes, s.broker.ScrollbackLines)
 	_, _ = s.screen.Write(content)
+	if l := s.run.terminal(); l != nil {
+		l.hook()
+	}
+}
+
+// size is that of the screen, or of the one that the first output will make.
+func (s *Session) size() (cols, rows int) {
+	if s.screen == nil {
+		return defaultCols, defaultRows
+	}
+	return s.screen.Size()
 }
 
 // history is the rows that scrolled off, each ending in a newline.
@@ -135,7 +146,7 @@ func (s *Session) saveScreen() {
 }
 
 func (s *Session) loadScreen() {
-	if s.screen != nil {
+	if s.screen != nil || s.run.terminal() != nil { // which looked when it began
 		return
 	}
 	var saved savedScreen

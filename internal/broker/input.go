@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"os"
 	"sync"
 	"syscall"
 
@@ -23,6 +24,8 @@ type input struct {
 	backlog []byte
 	size    int           // of the backlog and of the part of it being written
 	drained chan struct{} // non-nil while there is a backlog
+	waiter  *os.File      // takes the backlog
+	closed  bool
 }
 
 func (in *input) reply(p []byte) { in.offer(p, maxReplyBacklog) }
@@ -60,14 +63,17 @@ func (in *input) offer(p []byte, limit int) bool {
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if in.size > limit {
+	if in.closed {
+		return true
+	} else if in.size > limit {
 		return false
 	}
 	if in.drained == nil {
-		if p = p[writeNow(in.source.raw, p):]; len(p) == 0 {
+		n, _ := rawio.Write(in.source.fd, p) // the write that waits meets any error again
+		if p = p[n:]; len(p) == 0 {
 			return true
 		}
-		in.drained = make(chan struct{})
+		in.waiter, in.drained = in.source.waiter(), make(chan struct{})
 		go in.drain()
 	}
 	in.backlog, in.size = append(in.backlog, p...), in.size+len(p)
@@ -81,12 +87,23 @@ func (in *input) drain() {
 		p := in.backlog
 		in.backlog = nil
 		in.mu.Unlock()
-		_, _ = in.source.file.Write(p) // fails only when the guest has gone
+		_, _ = in.waiter.Write(p) // fails when the guest has gone, or no descriptor was left
 		in.mu.Lock()
 		in.size -= len(p)
 	}
 	close(in.drained)
-	in.drained = nil
+	_ = in.waiter.Close()
+	in.waiter, in.drained = nil, nil
+}
+
+// close must come before the source is closed. It drops the backlog.
+func (in *input) close() {
+	if in != nil {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		in.closed = true
+		_ = in.waiter.Close() // it may be nil
+	}
 }
 
 // writeNow writes as much as fits without waiting.

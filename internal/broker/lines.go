@@ -27,7 +27,7 @@ type lineBuffer struct {
 }
 
 // batch is borrowed between one flush and the next, so that an idle lane holds none.
-type batch [2 * flushBytes]byte
+type batch [flushBytes + maxRead + 4*page]byte
 
 var batches = sync.Pool{New: func() any { return new(batch) }}
 
@@ -88,7 +88,7 @@ func (b *lineBuffer) mask(text []byte, carry *redact.Carry) []byte {
 	if b.kind == terminalLane || len(text) == 0 {
 		return b.masker.Lines(text, carry)
 	}
-	text = logs.AppendClean(make([]byte, 0, len(text)), text)
+	text = logs.Cleaned(text)
 	if b.kind == stderrLane {
 		return b.masker.Lines(text, carry)
 	}

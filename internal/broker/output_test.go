@@ -216,6 +216,23 @@ func TestJournalBudget(t *testing.T) {
 	}
 }
 
+func TestSilentRunsCostNoGoroutineScreenOrTape(t *testing.T) {
+	b := newBroker(t, Options{})
+	const runs = 50
+	before := runtime.NumGoroutine()
+	for i := range runs {
+		s := b.Session(fmt.Sprint(i), "")
+		begin(t, s, Run{})
+		s.Watch(Watch{})
+		if info := s.Info(); info.Cols != defaultCols || s.screen != nil || s.timer != nil || s.run.terminal().tape.mapping != nil {
+			t.Fatalf("a silent run has a screen, a timer or a mapping, or no size: %+v", info)
+		}
+	}
+	if grown := runtime.NumGoroutine() - before; grown > runs/5 {
+		t.Errorf("%d runs took %d goroutines", runs, grown)
+	}
+}
+
 func TestIdleRunGivesBackItsTapeAndSleeps(t *testing.T) {
 	t.Parallel()
 	s := newBroker(t, Options{}).Session("a", "")

@@ -46,19 +46,10 @@ func (r *liveRun) terminal() *lane {
 	return r.lanes[0]
 }
 
-// close waits for the lanes' readers, so the session must not be locked.
-func (r *liveRun) close() {
-	if r != nil {
-		for _, l := range r.lanes {
-			l.close()
-		}
-	}
-}
-
 // Begin ends any earlier run and returns the standard files for the next. The caller closes them.
 func (s *Session) Begin(r Run) ([3]*os.File, error) {
-	s.life.Lock()
-	defer s.life.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.end()
 	stdio, err := s.begin(r)
 	if err != nil {
@@ -72,21 +63,21 @@ func (s *Session) Begin(r Run) ([3]*os.File, error) {
 }
 
 func (s *Session) begin(r Run) (stdio [3]*os.File, err error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	if s.closed {
 		return stdio, errors.New("it was removed, or the daemon is stopping")
 	}
 	s.setRun(r, time.Now())
 	s.lastLine, s.tail = nil, nil
-	s.heard(s.run.began)
+	s.lastOutput = s.run.began
 	if r.Piped {
 		if stdio[1], err = s.openLane(stdoutLane); err != nil {
 			return stdio, err
 		}
 		stdio[2], err = s.openLane(stderrLane)
 	} else {
-		s.needScreen().SoftReset()
+		if s.loadScreen(); s.screen != nil {
+			s.screen.SoftReset()
+		}
 		s.repaint()
 		stdio[1], err = s.openLane(terminalLane)
 		stdio[2] = stdio[1]
@@ -106,43 +97,39 @@ func (s *Session) begin(r Run) (stdio [3]*os.File, err error) {
 // End says that the run's processes are gone. It takes their last output and logs what is on the screen.
 // The run's files are complete when it returns.
 func (s *Session) End() {
-	s.life.Lock()
-	defer s.life.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.end()
 }
 
 func (s *Session) end() {
-	s.mu.Lock()
 	if s.run != nil {
 		for _, l := range s.run.lanes {
 			l.finish()
 		}
 	}
-	run := s.detach()
-	s.mu.Unlock()
-	run.close()
+	s.detach()
 }
 
-// detach parts the session from its run, which the caller then closes.
-func (s *Session) detach() *liveRun {
+// detach lets go of the run.
+func (s *Session) detach() {
 	run := s.run
 	if run == nil {
-		return nil
+		return
 	}
 	s.journalLeftOut()
+	s.input.Swap(nil).close()
 	for _, l := range run.lanes {
-		l.stopped = true
+		l.close()
 	}
 	if s.screen != nil {
 		s.screen.SetHooks(noHooks)
 	}
 	s.run = nil
-	s.input.Store(nil)
 	s.rest()
 	run.log.Close()
 	run.stream.Close()
 	s.log.Close()
-	return run
 }
 
 func fileHolding(data []byte) (*os.File, error) {

@@ -74,6 +74,7 @@ func (s *Session) encode(r api.SendRequest) (*input, []stroke, error) {
 		}
 		return nil, nil, problem.Newf(api.CodeNotRunning, "%s is not running", s.name).Fix("run `harness start " + s.name + "`")
 	}
+	s.needScreen()
 	var strokes []stroke
 	text, keys := r.Text, r.Keys
 	if text != "" || len(keys) == 0 {

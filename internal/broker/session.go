@@ -28,9 +28,6 @@ type Session struct {
 	sending chan struct{}         // held for one Send
 	calls   queue[func()]
 
-	// life orders Begin, End and shut. It is taken before mu.
-	life sync.Mutex
-
 	// mu guards the rest, and all of a run but its input. Nothing waits for a guest or a viewer under it.
 	mu        sync.Mutex
 	closed    bool
@@ -143,19 +140,16 @@ func (s *Session) remember(secrets []string) {
 
 // shut retires the session, leaving any run in the fd store. Viewers are told reason, if there is one.
 func (s *Session) shut(reason string) {
-	s.life.Lock()
-	defer s.life.Unlock()
 	s.mu.Lock()
+	defer s.mu.Unlock()
 	s.flush()
-	if l := s.run.terminal(); l != nil {
+	if l := s.run.terminal(); l != nil && s.screen != nil {
 		l.checkpointWith(lastLines(s.history(), maxHandedHistory))
 	}
 	s.closed = true
-	run := s.detach()
+	s.detach()
 	for _, v := range s.viewers {
 		v.dismiss(reason)
 	}
 	s.wakeSearches()
-	s.mu.Unlock()
-	run.close()
 }

@@ -41,8 +41,8 @@ func (s *Session) resize(cols, rows int) (changed bool) {
 	if l := s.run.terminal(); l != nil {
 		l.checkpoint() // the tape holds output only, so a replay must start after this
 		l.source.resize(s.screen.Size())
-		s.input.Load().reply(l.replies)
-		l.replies, l.unflushed = nil, true
+		l.sendReplies()
+		l.unflushed = true
 		l.flush()
 	}
 	s.repaint()

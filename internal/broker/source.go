@@ -3,46 +3,60 @@ package broker
 import (
 	"errors"
 	"os"
-	"syscall"
+	"time"
 
-	"github.com/creack/pty"
 	"golang.org/x/sys/unix"
 )
 
-// source is our end of a terminal or pipe: non-blocking, and known to Go's poller.
+// source is our end of a terminal or pipe. It is non-blocking, and unknown to Go's poller.
 type source struct {
 	file *os.File
-	raw  syscall.RawConn
 	fd   int // valid until file is closed
 }
 
-// newSource takes a copy of file and closes it. Asking an os.File for its descriptor may turn it
-// blocking, and a copy is the only way to be sure of what Go's poller thinks of it.
-func newSource(file *os.File) (source, error) {
-	defer file.Close()
-	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+// newSource takes over a descriptor that blocks, which is what keeps Go from polling it.
+func newSource(fd int) source {
+	file := os.NewFile(uintptr(fd), "output")
+	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETFL, unix.O_NONBLOCK) // cannot fail on an open descriptor
+	return source{file, fd}
+}
+
+// adoptSource takes a copy of a stored file, which Go may be polling, and closes it.
+func adoptSource(stored *os.File) (source, error) {
+	defer stored.Close()
+	fd, err := duplicate(int(stored.Fd()))
 	if err != nil {
-		return source{}, os.NewSyscallError("dup", err)
+		return source{}, err
 	}
-	err = unix.SetNonblock(fd, true)
-	s := source{file: os.NewFile(uintptr(fd), file.Name()), fd: fd}
-	if err == nil {
-		s.raw, err = s.file.SyscallConn()
-	}
+	_ = unix.SetNonblock(fd, false) // cannot fail on an open descriptor
+	return newSource(fd), nil
+}
+
+func duplicate(fd int) (int, error) {
+	fd, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD_CLOEXEC, 0)
+	return fd, os.NewSyscallError("dup", err)
+}
+
+// waiter returns a copy whose writes wait for room, or nil if there is no descriptor to spare.
+func (s source) waiter() *os.File {
+	fd, err := duplicate(s.fd)
 	if err != nil {
-		return source{}, errors.Join(err, s.file.Close())
+		return nil
 	}
-	return s, nil
+	return os.NewFile(uintptr(fd), "input")
 }
 
 func openTerminal(cols, rows int) (source, *os.File, error) {
-	master, slave, err := pty.Open()
+	const flags = unix.O_RDWR | unix.O_NOCTTY | unix.O_CLOEXEC
+	master, err := unix.Open("/dev/ptmx", flags, 0)
 	if err != nil {
-		return source{}, nil, err
+		return source{}, nil, &os.PathError{Op: "open", Path: "/dev/ptmx", Err: err}
 	}
-	s, guest, err := pair(master, slave)
+	s := newSource(master)
+	_ = unix.IoctlSetPointerInt(master, unix.TIOCSPTLCK, 0) // if it stays locked, the next call says so
+	guest, err := openPeer(uintptr(master), flags)
 	if err != nil {
-		return source{}, nil, err
+		return source{}, nil, errors.Join(err, s.file.Close())
 	}
 	s.resize(cols, rows)
 	// Without IUTF8, erasing in a cooked line removes one byte of a character.
@@ -50,25 +64,33 @@ func openTerminal(cols, rows int) (source, *os.File, error) {
 		modes.Iflag |= unix.IUTF8
 		_ = unix.IoctlSetTermios(s.fd, unix.TCSETS, modes)
 	}
-	return s, guest, nil
+	return s, os.NewFile(uintptr(guest), "terminal"), nil
+}
+
+// openPeer opens the guest's end of a terminal.
+func openPeer(master, flags uintptr) (int, error) {
+	peer, _, errno := unix.Syscall(unix.SYS_IOCTL, master, unix.TIOCGPTPEER, flags)
+	if errno != 0 {
+		return 0, os.NewSyscallError("open a terminal", errno)
+	}
+	return int(peer), nil
 }
 
 func openPipe() (source, *os.File, error) {
-	ours, theirs, err := os.Pipe()
-	if err != nil {
-		return source{}, nil, err
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+		return source{}, nil, os.NewSyscallError("pipe2", err)
 	}
-	return pair(ours, theirs)
+	return newSource(ends[0]), os.NewFile(uintptr(ends[1]), "pipe"), nil
 }
 
-func pair(ours, guest *os.File) (source, *os.File, error) {
-	err := unix.SetNonblock(int(guest.Fd()), false)
-	s, sourceErr := newSource(ours)
-	if err = errors.Join(err, sourceErr); err != nil {
-		_, _ = s.file.Close(), guest.Close()
-		return source{}, nil, err
-	}
-	return s, guest, nil
+// readable waits a while for output.
+func (s source) readable(patience time.Duration) bool { return hasInput(s.fd, patience) }
+
+func hasInput(fd int, patience time.Duration) bool {
+	poll, timeout := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, unix.NsecToTimespec(int64(patience))
+	_, err := unix.Ppoll(poll, &timeout, nil)
+	return err != nil || poll[0].Revents&unix.POLLIN != 0 // after a signal, the caller looks
 }
 
 func (s source) resize(cols, rows int) {
@@ -84,15 +106,12 @@ func (s source) remindOfSize() {
 
 // unread reports whether input is waiting that the guest could read and has not.
 func (s source) unread() (waiting bool) {
-	_ = s.raw.Control(func(fd uintptr) {
-		peer, _, errno := unix.Syscall(unix.SYS_IOCTL, fd, unix.TIOCGPTPEER, unix.O_RDONLY|unix.O_NOCTTY|unix.O_CLOEXEC)
-		if errno != 0 {
-			return
+	raw, _ := s.file.SyscallConn() // fails only for a nil file
+	_ = raw.Control(func(master uintptr) {
+		if peer, err := openPeer(master, unix.O_RDONLY|unix.O_NOCTTY|unix.O_CLOEXEC); err == nil {
+			defer unix.Close(peer)
+			waiting = hasInput(peer, 0)
 		}
-		defer unix.Close(int(peer))
-		poll := []unix.PollFd{{Fd: int32(peer), Events: unix.POLLIN}}
-		_, _ = unix.Poll(poll, 0)
-		waiting = poll[0].Revents&unix.POLLIN != 0
 	})
 	return waiting
 }

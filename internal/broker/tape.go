@@ -2,6 +2,7 @@ package broker
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
 	"os"
@@ -16,12 +17,15 @@ import (
 //
 // The header and the data are mapped. Two checkpoint slots lie far beyond, in a sparse region.
 // The data is all zeros past the head, which is how a read that was never recorded is found.
+//
+// A blank tape is one that has only had its first checkpoint, which runs to the end of the file.
+// Its header is a hole, and nothing is mapped.
 type tape struct {
-	*tapeHeader
-	file    *os.File
-	mapping []byte
-	data    []byte
-	touched int // data up to here has pages
+	*tapeHeader // in the heap while the tape is blank
+	file        *os.File
+	mapping     []byte
+	data        []byte // nil while the tape is blank
+	touched     int    // data up to here has pages
 }
 
 // tapeHeader changes one word at a time, in an order that makes sense after each.
@@ -62,66 +66,91 @@ func newTape() (*tape, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := file.Truncate(tapeSize); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	t, err := mapTape(file)
-	if err == nil {
-		t.format.Store(tapeFormat)
-	}
-	return t, err
+	return &tape{tapeHeader: new(tapeHeader), file: file}, nil
 }
 
-func mapTape(file *os.File) (*tape, error) {
-	mapping, err := unix.Mmap(int(file.Fd()), 0, tapeSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
-	if err != nil {
-		return nil, errors.Join(os.NewSyscallError("mmap", err), file.Close())
+// load readies a blank tape for output. If that fails, the tape works on but keeps nothing for the next daemon.
+func (t *tape) load() error {
+	if t.data != nil {
+		return nil
 	}
-	return &tape{tapeHeader: (*tapeHeader)(unsafe.Pointer(&mapping[0])), file: file, mapping: mapping, data: mapping[headerSize:]}, nil
+	first := t.checkpoint.Load()
+	err := errors.New("its checkpoint could not be stored") // and the file is too short to map
+	if first>>2 > 0 {
+		err = t.mapFile()
+	}
+	if err != nil {
+		t.data = make([]byte, tapeSize-headerSize)
+	}
+	t.checkpoint.Store(first)
+	t.format.Store(tapeFormat)
+	return err
+}
+
+func (t *tape) mapFile() error {
+	mapping, err := unix.Mmap(int(t.file.Fd()), 0, tapeSize, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err == nil {
+		t.tapeHeader, t.mapping, t.data = (*tapeHeader)(unsafe.Pointer(&mapping[0])), mapping, mapping[headerSize:]
+	}
+	return os.NewSyscallError("mmap", err)
 }
 
 // openTape takes over a stored tape and returns its checkpoint. On failure it closes file.
 func openTape(file *os.File) (*tape, []byte, error) {
-	if info, err := file.Stat(); err != nil || info.Size() < tapeSize {
-		return nil, nil, errors.Join(errors.New("it is too short"), file.Close())
-	}
-	t, err := mapTape(file)
+	t := &tape{tapeHeader: new(tapeHeader), file: file}
+	checkpoint, err := t.recover()
 	if err != nil {
+		t.close()
 		return nil, nil, err
 	}
-	if t.format.Load() != tapeFormat {
-		t.close()
-		return nil, nil, errors.New("another version of harness wrote it")
+	return t, checkpoint, nil
+}
+
+func (t *tape) recover() (checkpoint []byte, err error) {
+	info, err := t.file.Stat()
+	if err != nil || info.Size() < tapeSize {
+		return nil, errors.New("it is too short")
+	}
+	var format [8]byte
+	_, err = t.file.ReadAt(format[:], 0)
+	switch format, first := binary.NativeEndian.Uint64(format[:]), info.Size()-slotOffset(slotBit); {
+	case err != nil:
+	case format == tapeFormat:
+		err = t.mapFile()
+	case format == 0 && first > 0:
+		t.checkpoint.Store(uint64(first)<<2 | slotBit)
+	default:
+		err = errors.New("another version of harness wrote it")
+	}
+	if err != nil {
+		return nil, err
 	}
 	word := t.checkpoint.Load()
-	checkpoint := make([]byte, word>>2)
-	if _, err := file.ReadAt(checkpoint, slotOffset(word)); err != nil {
-		t.close()
-		return nil, nil, err
-	}
 	if word&wipeBit != 0 {
 		t.wipe(len(t.data))
 	}
 	t.touched = int(t.head.Load())
-	return t, checkpoint, nil
+	checkpoint = make([]byte, word>>2)
+	_, err = t.file.ReadAt(checkpoint, slotOffset(word))
+	return checkpoint, err
 }
 
 func slotOffset(word uint64) int64 { return int64(1+word&slotBit) * slotSize }
 
-func (t *tape) close() { _, _ = unix.Munmap(t.mapping), t.file.Close() }
+func (t *tape) close() { _, _ = unix.Munmap(t.mapping), t.file.Close() } // there may be no mapping
 
 // room is where the next read goes. Its pages are touched first: a terminal gives up its bytes before it
 // copies them, and a kill during a page fault would lose them.
-func (t *tape) room() []byte {
+func (t *tape) room(least int) []byte {
 	head := int(t.head.Load())
-	for t.touched < min(head+page, len(t.data)) {
+	for t.touched < min(head+least, len(t.data)) {
 		t.data[t.touched] = 0
 		t.touched = (t.touched+headerSize)/page*page + page - headerSize
 	}
 	return t.data[head:min(t.touched, head+maxRead)]
 }
 
-func (t *tape) full() bool { return int(t.head.Load()) > len(t.data)-page }
+func (t *tape) full() bool { return t.head.Load() > tapeSize-headerSize-page }
 
 // unrecorded returns what a read put past the head just before the daemon died.
 // Zero bytes at its end are lost, and they mean nothing to a terminal or in a line of text.
@@ -136,11 +165,14 @@ func (t *tape) unrecorded() []byte {
 
 // rewind replaces the checkpoint with the parts, joined, and empties the data.
 func (t *tape) rewind(parts ...[]byte) error {
+	var err error
+	if t.checkpoint.Load() != 0 { // only a header can say which of two checkpoints holds
+		err = t.load()
+	}
 	slot := t.checkpoint.Load()&slotBit ^ slotBit
 	out, length := io.NewOffsetWriter(t.file, slotOffset(slot)), 0
-	var err error
 	for _, part := range parts {
-		if length += len(part); err == nil {
+		if length += len(part); err == nil && len(part) > 0 {
 			_, err = out.Write(part)
 		}
 	}
@@ -161,7 +193,7 @@ func (t *tape) wipe(length int) {
 }
 
 // bulky reports whether shrink would free anything worth a checkpoint.
-func (t *tape) bulky() bool { return t.touched > 2*page }
+func (t *tape) bulky() bool { return t.touched > page }
 
 // shrink gives back the pages that a rewound tape does not need.
 func (t *tape) shrink() {

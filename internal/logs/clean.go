@@ -6,37 +6,60 @@ import (
 	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"harness/internal/screen"
 )
 
 // Clean returns text that cannot control a terminal: valid UTF-8 with no escape sequence, and no
 // control character but tab and line feed.
-func Clean(text string) string { return string(AppendClean(nil, []byte(text))) }
+func Clean(text string) string { return string(Cleaned([]byte(text))) }
 
 // AppendClean appends Clean(text) to dst.
 func AppendClean(dst, text []byte) []byte {
-	kept := 0
-	for at := 0; at < len(text); {
-		c := text[at]
-		if c-' ' < ansi.DEL-' ' || c == '\n' || c == '\t' {
-			at++
-			continue
+	for {
+		n := cleanRun(text)
+		if dst, text = append(dst, text[:n]...), text[n:]; len(text) == 0 {
+			return dst
 		}
-		r, n := utf8.DecodeRune(text[at:])
-		if n > 1 && r >= 0xa0 && !reordersText(r) {
-			at += n
-			continue
-		}
-		dst = append(dst, text[kept:at]...)
-		switch {
-		case c == ansi.ESC:
-			n = sequenceLength(text[at:])
-		case r == utf8.RuneError:
+		r, n := utf8.DecodeRune(text)
+		switch r {
+		case ansi.ESC:
+			n = sequenceLength(text)
+		case utf8.RuneError:
 			dst = utf8.AppendRune(dst, r)
 		}
-		at += n
-		kept = at
+		text = text[n:]
 	}
-	return append(dst, text[kept:]...)
+}
+
+// Cleaned is Clean for bytes. Where there is nothing to take out it returns text itself.
+func Cleaned(text []byte) []byte {
+	n := cleanRun(text)
+	if n == len(text) {
+		return text
+	}
+	return AppendClean(append(make([]byte, 0, len(text)+1), text[:n]...), text[n:])
+}
+
+// cleanRun counts the bytes at the start of text that Clean keeps.
+func cleanRun(text []byte) (n int) {
+	for n < len(text) {
+		switch c := text[n]; {
+		case c == '\n', c == '\t':
+			n++
+		case c < ' ', c == ansi.DEL:
+			return n
+		case c < utf8.RuneSelf:
+			n += screen.PrintableRun(text[n:])
+		default:
+			r, size := utf8.DecodeRune(text[n:])
+			if size == 1 || r < 0xa0 || reordersText(r) {
+				return n
+			}
+			n += size
+		}
+	}
+	return n
 }
 
 // reordersText reports the bidirectional overrides, with which a line can pose as another.

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -100,12 +101,24 @@ func newest(stamps []string) string {
 
 // create opens a private file, making its directory if need be.
 func create(path string, flag int) (*os.File, error) {
-	file, err := os.OpenFile(path, flag|os.O_CREATE, 0o600)
+	file, err := openFile(path, flag|os.O_CREATE)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 			return nil, err
 		}
-		return os.OpenFile(path, flag|os.O_CREATE, 0o600)
+		return openFile(path, flag|os.O_CREATE)
 	}
 	return file, err
+}
+
+// openFile is os.OpenFile without the five system calls in which that learns that a file cannot be polled.
+func openFile(path string, flag int) (*os.File, error) {
+	for {
+		fd, err := syscall.Open(path, flag|syscall.O_CLOEXEC, 0o600)
+		if err == nil {
+			return os.NewFile(uintptr(fd), path), nil
+		} else if !errors.Is(err, syscall.EINTR) {
+			return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+		}
+	}
 }

@@ -134,11 +134,14 @@ func (w *Writer) refresh() error {
 		w.Close()
 		return err
 	}
+	if w.size == 0 {
+		return nil
+	}
 	if first, ok := readMark(w.times, 0); ok {
 		w.marks = countMarks(w.times)
 		last, _ := readMark(w.times, w.marks-1)
 		w.first, w.last = first.second, last.second
-	} else if second := info.ModTime().Unix(); w.size > 0 && writeMark(w.times, 0, mark{second, 0}) == nil {
+	} else if second := info.ModTime().Unix(); writeMark(w.times, 0, mark{second, 0}) == nil {
 		w.marks, w.first, w.last = 1, second, second
 	}
 	return nil

@@ -11,6 +11,8 @@ import (
 	"os"
 	"syscall"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // Read is read(2) on a descriptor that must be non-blocking.
@@ -30,6 +32,15 @@ func call(number uintptr, fd int, p []byte) (int, error) {
 			return 0, errno
 		}
 	}
+}
+
+// Events fills events with those that an epoll set has ready, without waiting, and returns how many.
+func Events(epoll int, events []unix.EpollEvent) int {
+	n, _, errno := syscall.RawSyscall6(syscall.SYS_EPOLL_PWAIT, uintptr(epoll), uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
+	if errno != 0 {
+		return 0
+	}
+	return int(n)
 }
 
 // Stream reads and writes a socket, or a non-blocking file, and waits in Go's poller.

@@ -40,7 +40,10 @@ func (s *Screen) styledText(r *row, text []byte, seen cell) []byte {
 		return text
 	}
 	h, cells := &s.history, trimmed(r.cells, ^cell(0))
-	if seen&notASCII == 0 && len(cells) <= len(text) {
+	if seen&notASCII == 0 {
+		for len(text) < len(cells) { // spaces with a pen, which the plain text leaves out
+			text = append(text, ' ')
+		}
 		h.row = s.palette.appendStyledASCII(h.row[:0], cells, text)
 	} else {
 		h.row = s.palette.appendStyled(h.row[:0], cells, colorsOnly)
@@ -122,9 +125,20 @@ func (s *Screen) Pending(each func(text []byte, wrapped bool)) {
 // and reports whether it does. It does not on the alternate screen, until a screenful has scrolled
 // after a move up, or until a row has scrolled after a clear.
 func (s *Screen) Settle() bool {
-	if s.modes.AltScreen || s.unsettled > 0 {
+	if !s.printsLines() {
 		return false
 	}
+	s.logRows(s.finishedRows())
+	return true
+}
+
+// CanSettle reports whether Settle would give Line anything.
+func (s *Screen) CanSettle() bool { return s.printsLines() && len(s.finishedRows()) > 0 }
+
+func (s *Screen) printsLines() bool { return !s.modes.AltScreen && s.unsettled == 0 }
+
+// finishedRows are those of the whole lines above the cursor that have yet to be logged.
+func (s *Screen) finishedRows() []row {
 	end := s.y
 	for end > 0 && s.rows[end-1].wrapped {
 		end--
@@ -133,8 +147,7 @@ func (s *Screen) Settle() bool {
 	for start > 0 && !s.rows[start-1].logged {
 		start--
 	}
-	s.logRows(s.rows[start:end])
-	return true
+	return s.rows[start:end]
 }
 
 // Flush gives the pending rows to Line. They stay on the screen, and are not given again unless they change.

@@ -58,7 +58,7 @@ func (c *control) arg(i, fallback int) int {
 func (s *Screen) Write(p []byte) (int, error) {
 	for rest := p; len(rest) > 0; {
 		if s.parser.state == inGround {
-			rest = s.ground(rest)
+			rest = s.ground(s.skim(rest))
 		} else {
 			rest = s.resume(rest)
 		}
@@ -73,7 +73,7 @@ func (s *Screen) ground(p []byte) []byte {
 		switch b := p[0]; {
 		case b-0x20 < 0x5f:
 			if n = s.extendRow(p); n == 0 {
-				n = asciiRun(p)
+				n = PrintableRun(p)
 				s.printASCII(p[:n])
 			}
 		case b == esc:
@@ -210,7 +210,7 @@ func (s *Screen) resumeRune(p []byte) []byte {
 // resumeString ends a string at BEL or ESC. The backslash of ST is then an escape that does nothing.
 func (s *Screen) resumeString(p []byte) []byte {
 	held := &s.parser
-	n := asciiRun(p)
+	n := PrintableRun(p)
 	for n < len(p) && p[n] >= ' ' {
 		n++
 	}

@@ -18,8 +18,8 @@ func printableBytes(p []byte) int {
 	return bits.TrailingZeros64((word|(word-0x20*ones)|(word+ones))&highs) / 8
 }
 
-// asciiRun counts the printable ASCII that p starts with.
-func asciiRun(p []byte) int {
+// PrintableRun counts the printable ASCII that p starts with.
+func PrintableRun(p []byte) int {
 	n := 0
 	for ; len(p)-n >= 8; n += 8 {
 		if part := printableBytes(p[n:]); part < 8 {

@@ -128,6 +128,31 @@ func TestAnySplitGivesTheSameScreen(t *testing.T) {
 	}
 }
 
+func TestAFloodOfPlainRowsIsTheSameInOneWrite(t *testing.T) {
+	random := rand.New(rand.NewPCG(8, 8))
+	for range 500 {
+		cols, rows := 2+random.IntN(30), 1+random.IntN(6)
+		whole, split := newProbe(cols, rows), newProbe(cols, rows)
+		whole.KeepHistory(1<<20, 1000)
+		split.KeepHistory(1<<20, 1000)
+		for range 4 {
+			before, flood := randomOutput(random, random.IntN(5))+strings.Repeat("\n", random.IntN(12)), ""
+			for range random.IntN(60) {
+				flood += strings.Repeat("ab  c ", 12)[:random.IntN(3)*cols/2+random.IntN(3)] + "\r\n"[:2*min(random.IntN(5), 1)]
+			}
+			flood += randomOutput(random, random.IntN(3))
+			whole.feed(before)
+			whole.feed(flood)
+			for _, b := range []byte(before + flood) {
+				_, _ = split.Write([]byte{b})
+			}
+			expect(t, "screen", whole.dump(), split.dump())
+		}
+		expect(t, "log", whole.log.String(), split.log.String())
+		expect(t, "history", string(bytes.Join(whole.History(), []byte("\n"))), string(bytes.Join(split.History(), []byte("\n"))))
+	}
+}
+
 func TestSnapshotEqualsTheOriginal(t *testing.T) {
 	random := rand.New(rand.NewPCG(2, 2))
 	for _, output := range recordings(t) {
