@@ -153,7 +153,7 @@ func pack(ctx context.Context, path string) error {
 		return err
 	}
 	defer os.Remove(target.Name())
-	if err := errors.Join(compress(ctx, target, source), target.Sync(), target.Close()); err != nil {
+	if err := errors.Join(compress(ctx, target, source, before.Size()), target.Sync(), target.Close()); err != nil {
 		return err
 	}
 	if err := os.Chtimes(target.Name(), time.Time{}, before.ModTime()); err != nil {

@@ -24,7 +24,7 @@ func Follow(ctx context.Context, path string, cursor Cursor, q Query, send func(
 		return fmt.Errorf("follow %s: %w (raise fs.inotify.max_user_instances)", path, err)
 	}
 	defer watcher.Close()
-	f := follower{path: path, cursor: cursor, query: q, send: send, buffer: make([]byte, 64<<10), watcher: watcher}
+	f := follower{path: path, cursor: cursor, grep: newGrep(q.Grep), send: send, buffer: make([]byte, 64<<10), watcher: watcher}
 	defer func() { f.current.close() }()
 	for {
 		last := ctx.Err() != nil
@@ -45,7 +45,7 @@ func Follow(ctx context.Context, path string, cursor Cursor, q Query, send func(
 type follower struct {
 	path    string
 	cursor  Cursor
-	query   Query
+	grep    *grep
 	send    func([]byte) error
 	watcher *fsnotify.Watcher
 	current *content // the file that cursor is in, while that is the current one
@@ -168,7 +168,7 @@ func (f *follower) copy(c *content, finished bool) error {
 			whole = n
 		}
 		f.cursor.Offset += int64(whole)
-		if text := f.query.filter(show(f.buffer[:whole], &f.carry)); len(text) > 0 {
+		if text := f.grep.filter(show(f.buffer[:whole], &f.carry)); len(text) > 0 {
 			if err := f.send(text); err != nil {
 				return err
 			}

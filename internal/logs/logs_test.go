@@ -272,7 +272,7 @@ func TestClean(t *testing.T) {
 // Fuzz with -fuzzminimizetime 10x: by default each new input is minimised for up to a minute.
 func FuzzRead(f *testing.F) {
 	var packed bytes.Buffer
-	must(f, compress(context.Background(), &packed, strings.NewReader(numbered(0, 50))), nil)
+	must(f, compress(context.Background(), &packed, strings.NewReader(numbered(0, 50)), 1<<10), nil)
 	f.Add([]byte("a\x1b[1mb\n\x1b]0;x\nlast"), packed.Bytes(), []byte("0123456789abcdef"), 3)
 	dir := f.TempDir()
 	f.Fuzz(func(t *testing.T, current, rotated, times []byte, lines int) {

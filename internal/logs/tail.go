@@ -8,7 +8,8 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"harness/internal/redact"
@@ -45,27 +46,19 @@ func Tail(path string, q Query) (string, Cursor, error) {
 	}
 	defer current.close()
 	cursor := Cursor{After: newest(stamps)}
-	t := tail{Query: q}
+	t := newTail(q)
 	if current != nil {
 		err = t.read(part{log: path}, current)
 		cursor.Offset = current.size
 	}
-	for _, stamp := range slices.Backward(stamps) {
-		if err != nil || t.done {
-			break
-		}
-		p := part{path, stamp}
-		var c *content
-		if c, err = openContent(p.path()); err == nil {
-			err = t.read(p, c)
-			c.close()
-		}
+	if err == nil && !t.done {
+		err = t.readRotated(path, stamps)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) { // else retention has just dropped the rest
 		return "", Cursor{}, err
 	}
 	slices.Reverse(t.blocks)
-	return strings.Join(t.blocks, ""), cursor, nil
+	return string(bytes.Join(t.blocks, nil)), cursor, nil
 }
 
 // openCurrent opens the current file, nil if there is none, and lists the rotations that precede it.
@@ -89,11 +82,50 @@ func (c *content) isAt(path string) bool {
 	return err == nil && namedErr == nil && os.SameFile(opened, named)
 }
 
+// tail gathers the selected lines, newest first.
 type tail struct {
 	Query
-	blocks       []string // newest first
+	grep         *grep
+	blocks       [][]byte
 	lines, bytes int
 	done         bool
+	unwanted     atomic.Bool // newer files had enough
+}
+
+func newTail(q Query) *tail { return &tail{Query: q, grep: newGrep(q.Grep)} }
+
+// readRotated goes on through the rotated files. A search may need them all, so it reads them side by side.
+func (t *tail) readRotated(path string, stamps []string) error {
+	var older []*tail
+	var results []func() error
+	for _, stamp := range slices.Backward(stamps) {
+		o := newTail(t.Query)
+		o.lines, o.bytes = t.lines, t.bytes
+		result := sync.OnceValue(func() error { return o.readPart(part{path, stamp}) })
+		if older, results = append(older, o), append(results, result); t.Grep != nil {
+			go result() //nolint:errcheck // it is asked again below
+			defer o.unwanted.Store(true)
+		}
+	}
+	for i, o := range older {
+		err := results[i]()
+		for _, block := range o.blocks {
+			t.take(block)
+		}
+		if err != nil || t.done || o.done {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *tail) readPart(p part) error {
+	c, err := openContent(p.path())
+	if err != nil {
+		return err
+	}
+	defer c.close()
+	return t.read(p, c)
 }
 
 func (t *tail) read(p part, c *content) error {
@@ -104,9 +136,11 @@ func (t *tail) read(p part, c *content) error {
 	// A write in progress shows as half a line, which is left for the next reader.
 	growing := p.stamp == "" && c.plain && time.Since(c.modified).Abs() < time.Second
 	window := int64(32 << 10)
-	for end := c.size; end > floor && !t.done; window = min(window*2, maxLine) {
+	var buffer []byte
+	for end := c.size; end > floor && !t.done && !t.unwanted.Load(); window = max(window, min(window*2, frameSize)) {
 		from := max(end-window, 0)
-		text := make([]byte, end-from)
+		buffer = slices.Grow(buffer[:0], int(end-from))
+		text := buffer[:end-from]
 		if _, err := c.ReadAt(text, from); errors.Is(err, io.EOF) {
 			break // emptied under us
 		} else if err != nil {
@@ -121,12 +155,13 @@ func (t *tail) read(p part, c *content) error {
 			if i := bytes.IndexByte(text[start:], '\n'); i >= 0 && start+i+1 < len(text) {
 				start += i + 1
 			} else if window < maxLine {
+				window *= 2
 				continue
 			}
 		}
 		var carry redact.Carry
 		show(text[:start], &carry)
-		t.take(t.filter(show(text[start:], &carry)))
+		t.take(t.grep.filter(show(text[start:], &carry)))
 		end = from + int64(start)
 	}
 	t.done = t.done || floor > 0
@@ -141,15 +176,15 @@ func (t *tail) take(text []byte) {
 		t.lines++
 		t.done = t.lines == t.Lines || t.bytes+len(text)-start >= MaxTail
 	}
-	t.blocks = append(t.blocks, string(text[start:]))
+	t.blocks = append(t.blocks, bytes.Clone(text[start:]))
 	t.bytes += len(text) - start
 }
 
 // show makes stored lines safe to print. Our own files already are; others' may not be.
 func show(text []byte, carry *redact.Carry) []byte {
-	clean := AppendClean(make([]byte, 0, len(text)+1), text)
+	clean := Cleaned(text)
 	if len(clean) > 0 && clean[len(clean)-1] != '\n' {
-		clean = append(clean, '\n')
+		clean = append(slices.Clip(clean), '\n')
 	}
 	var shapes *redact.Masker
 	if trial := *carry; bytes.Equal(shapes.Lines(clean, &trial), clean) {
@@ -161,18 +196,4 @@ func show(text []byte, carry *redact.Carry) []byte {
 		masked = shapes.AppendJSON(masked, line, carry)
 	}
 	return masked
-}
-
-// filter keeps the matching lines, in place.
-func (q Query) filter(text []byte) []byte {
-	if q.Grep == nil {
-		return text
-	}
-	kept := text[:0]
-	for line := range bytes.Lines(text) {
-		if q.Grep.Match(line[:len(line)-1]) {
-			kept = append(kept, line...)
-		}
-	}
-	return kept
 }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
@@ -24,14 +25,14 @@ const (
 	tableEntry     = 8
 )
 
-func compress(ctx context.Context, dst io.Writer, src io.Reader) error {
+func compress(ctx context.Context, dst io.Writer, src io.Reader, size int64) error {
 	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1),
 		zstd.WithWindowSize(frameSize), zstd.WithLowerEncoderMem(true))
 	if err != nil {
 		return err
 	}
 	le := binary.LittleEndian
-	plain := make([]byte, frameSize)
+	plain := make([]byte, min(size+1, frameSize))
 	var frame, entries []byte
 	for ctx.Err() == nil {
 		n, err := io.ReadFull(src, plain)
@@ -152,13 +153,18 @@ func expand(file *os.File) (*os.File, int64, error) {
 	return spool, size, nil
 }
 
-// frames reads a seekable file, keeping the last frame that it decoded.
+// frames reads a seekable file. It keeps two frames, since a read often spans them, forwards or backwards.
 type frames struct {
 	file    *os.File
 	starts  []int64 // of each frame, and of the table
 	decoder *zstd.Decoder
-	index   int64
-	plain   []byte
+	packed  []byte
+	kept    [2]frame // an even one and an odd one
+}
+
+type frame struct {
+	index int64
+	plain []byte
 }
 
 func readTable(file *os.File, fileSize int64) (f *frames, size int64, ok bool) {
@@ -175,7 +181,7 @@ func readTable(file *os.File, fileSize int64) (f *frames, size int64, ok bool) {
 	if _, err := file.ReadAt(table, fileSize-tableFooter-length); err != nil {
 		return nil, 0, false
 	}
-	f = &frames{file: file, starts: []int64{0}, index: -1}
+	f = &frames{file: file, starts: []int64{0}}
 	for end := int64(0); len(table) > 0; table = table[tableEntry:] {
 		packed, plain := int64(le.Uint32(table)), int64(le.Uint32(table[4:]))
 		if end += packed; end > fileSize || plain > frameSize || size%frameSize != 0 || plain == 0 {
@@ -190,26 +196,35 @@ func readTable(file *os.File, fileSize int64) (f *frames, size int64, ok bool) {
 
 func (f *frames) ReadAt(p []byte, offset int64) (n int, err error) {
 	for n < len(p) {
-		index, within := offset/frameSize, int(offset%frameSize)
-		if index >= int64(len(f.starts)-1) {
+		plain, err := f.frame(offset / frameSize)
+		if err != nil {
+			return n, fmt.Errorf("read %s: %w", f.file.Name(), err)
+		}
+		within := int(offset % frameSize)
+		if within >= len(plain) {
 			return n, io.EOF
 		}
-		if index != f.index {
-			packed := make([]byte, f.starts[index+1]-f.starts[index])
-			if _, err = f.file.ReadAt(packed, f.starts[index]); err == nil {
-				f.plain, err = f.decoder.DecodeAll(packed, f.plain[:0])
-			}
-			if err != nil {
-				f.index = -1
-				return n, fmt.Errorf("read %s: %w", f.file.Name(), err)
-			}
-			f.index = index
-		}
-		if within >= len(f.plain) {
-			return n, io.EOF
-		}
-		copied := copy(p[n:], f.plain[within:])
+		copied := copy(p[n:], plain[within:])
 		n, offset = n+copied, offset+int64(copied)
 	}
 	return n, nil
+}
+
+// frame returns the text of one, or none past the last.
+func (f *frames) frame(index int64) (plain []byte, err error) {
+	kept := &f.kept[index%2]
+	if index >= int64(len(f.starts)-1) {
+		return nil, nil
+	} else if kept.index == index && kept.plain != nil {
+		return kept.plain, nil
+	}
+	length := int(f.starts[index+1] - f.starts[index])
+	f.packed = slices.Grow(f.packed[:0], length)[:length]
+	if _, err = f.file.ReadAt(f.packed, f.starts[index]); err == nil {
+		plain, err = f.decoder.DecodeAll(f.packed, kept.plain[:0])
+	}
+	if *kept = (frame{index, plain}); err != nil {
+		kept.plain = nil
+	}
+	return kept.plain, err
 }
