@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/tidwall/gjson"
 
@@ -18,12 +17,9 @@ import (
 // maxActivityBytes bounds a run's activity file, unless Target.KeepAll. Past it, the older half is dropped.
 const maxActivityBytes = 8 << 20
 
-// ReadActivity returns the events of a run's activity file, plain or compressed, oldest first.
+// ReadActivity returns the events after seq of a run's activity file, plain or compressed, oldest first.
 // A run that has no file has no events.
-func ReadActivity(path string) ([]Event, error) { return ReadActivityAfter(path, 0) }
-
-// ReadActivityAfter is ReadActivity for the events whose Seq is above seq.
-func ReadActivityAfter(path string, seq int64) (events []Event, err error) {
+func ReadActivity(path string, seq int64) (events []Event, err error) {
 	err = ScanActivity(path, seq, func(event Event) bool {
 		events = append(events, event)
 		return true
@@ -31,7 +27,7 @@ func ReadActivityAfter(path string, seq int64) (events []Event, err error) {
 	return events, err
 }
 
-// ScanActivity is ReadActivityAfter an event at a time, for as long as each returns true.
+// ScanActivity is ReadActivity an event at a time, for as long as each returns true.
 func ScanActivity(path string, seq int64, each func(Event) bool) error {
 	file, err := logs.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -101,27 +97,4 @@ func appendActivity(path string, events []Event, keepAll bool) error {
 	}
 	_, newer, _ := bytes.Cut(all[max(0, len(all)-maxActivityBytes/2):], []byte{'\n'})
 	return replace(path, newer)
-}
-
-// create opens a private file for writing, and makes its directory if need be.
-func create(path string, flag int) (*os.File, error) {
-	flag |= os.O_WRONLY | os.O_CREATE
-	file, err := os.OpenFile(path, flag, 0o600)
-	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(filepath.Dir(path), 0o700) == nil {
-		return os.OpenFile(path, flag, 0o600)
-	}
-	return file, err
-}
-
-// replace swaps a file's content atomically. It does not sync: nothing here needs to outlive a power cut.
-func replace(path string, data []byte) error {
-	file, err := create(path+".tmp", os.O_TRUNC)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(data)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"harness/internal/config"
+	"harness/internal/proc"
 	"harness/ledger"
 )
 
@@ -351,10 +352,10 @@ func claudeLocate(s *search) {
 func claudeStatusFile(s *search) (text string, found bool) {
 	dir := filepath.Join(s.store, "sessions")
 	everyone := s.watch(dir, "")
-	for pid := range processTree(s.pid) {
+	for pid := range proc.Tree(s.pid) {
 		name := strconv.Itoa(pid) + ".json"
 		text, found := readSmall(filepath.Join(dir, name))
-		if started := gjson.Get(text, "procStart").String(); found && (started == "" || started == processStart(pid)) {
+		if started := gjson.Get(text, "procStart").String(); found && (started == "" || started == proc.StartTime(pid)) {
 			if own := s.watch(dir, name); own != everyone {
 				s.watches[everyone] = false
 			}

@@ -136,3 +136,11 @@ func (f *fold) noteSession(id string) bool {
 	*sessions = keepLast(append(*sessions, ledger.Session{ID: f.Facts.Session, Adapter: string(f.rules.kind)}), maxListed)
 	return true
 }
+
+// cleanJSON is clean for JSON, which stays JSON unless it is cut.
+func (f *fold) cleanJSON(text string, limit int) string {
+	if len(text) > limit {
+		return f.clean(text, limit)
+	}
+	return string(f.rules.mask.AppendJSON(nil, []byte(text), new(redact.Carry)))
+}

@@ -2,13 +2,9 @@ package agent
 
 import (
 	"bytes"
-	"errors"
-	"fmt"
 	"io"
 	"iter"
-	"os"
 	"sync"
-	"syscall"
 )
 
 const (
@@ -92,30 +88,4 @@ func readLine(file io.ReaderAt, start, end int64) string {
 	line := make([]byte, end-start)
 	n, _ := file.ReadAt(line, start)
 	return string(line[:n])
-}
-
-// openRegular opens a file that an agent controls. It must not be able to block us with a FIFO.
-func openRegular(path string) (*os.File, int64, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return nil, 0, err
-	}
-	info, err := file.Stat()
-	if err == nil && !info.Mode().IsRegular() {
-		err = fmt.Errorf("%s is not a regular file", path)
-	}
-	if err != nil {
-		return nil, 0, errors.Join(err, file.Close())
-	}
-	return file, info.Size(), nil
-}
-
-// readSmall returns a file of settings or status.
-func readSmall(path string) (text string, found bool) {
-	file, size, err := openRegular(path)
-	if err != nil {
-		return "", false
-	}
-	defer file.Close()
-	return readLine(file, 0, size), true
 }

@@ -2,8 +2,6 @@ package agent
 
 import (
 	"fmt"
-	"io"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -11,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
+	"harness/internal/proc"
 )
 
 // search is one look for a run's sessions.
@@ -132,7 +130,7 @@ func (s *search) rivals() []string {
 	names, pids := s.t.observer.neighbours(s.t)
 	var accounted []int
 	for _, pid := range append(pids, s.pid) {
-		accounted = slices.AppendSeq(accounted, processTree(pid))
+		accounted = slices.AppendSeq(accounted, proc.Tree(pid))
 	}
 	for _, pid := range agentsIn(s.workdir, s.t.rules.kind.Executable(), s.t.driver.packageName) {
 		if !slices.Contains(accounted, pid) {
@@ -154,69 +152,4 @@ func (s *search) exclude(src *source, at time.Time, claimants []string) {
 		Summary: fmt.Sprintf("%s could belong to %s", shortID(src.Session), strings.Join(claimants, " or ")),
 	})
 	t.doubt()
-}
-
-// header returns the first of a session file's opening records that has the field.
-func header(path, field string) gjson.Result {
-	file, size, err := openRegular(path)
-	if err != nil {
-		return gjson.Result{}
-	}
-	defer file.Close()
-	var start cursor
-	for line := range start.lines(file, min(size, 1<<20)) {
-		if record, ok := parseRecord(line); ok && record.Get(field).Exists() {
-			return record
-		}
-	}
-	return gjson.Result{}
-}
-
-// primeBytes is how far into earlier runs a running total is looked for.
-const primeBytes = 1 << 20
-
-// skipEarlierRuns places a new source at the run's first record. It reads from the end, so
-// a long history costs nothing.
-func skipEarlierRuns(src *source, file io.ReaderAt, size int64, since time.Time, prime func(*source, string) bool) {
-	src.Offset = -1
-	earlier := false
-	for start, line := range linesBackward(file, size) {
-		if src.Offset < 0 {
-			src.Offset = start + int64(len(line)) + 1
-		}
-		if at := recordTime(gjson.Parse(line)); !at.IsZero() {
-			if earlier = at.Before(since); earlier {
-				break
-			}
-			src.Offset = start
-		}
-	}
-	if !earlier {
-		src.Offset = 0
-	}
-	if !earlier || prime == nil {
-		return
-	}
-	for start, line := range linesBackward(file, src.Offset) {
-		if prime(src, line) {
-			return
-		}
-		if src.Unprimed = src.Offset-start > primeBytes; src.Unprimed {
-			return
-		}
-	}
-}
-
-// glob matches a pattern under a directory whose own name is taken literally.
-func glob(dir, pattern string) []string {
-	matches, _ := fs.Glob(os.DirFS(dir), pattern)
-	for i, match := range matches {
-		matches[i] = filepath.Join(dir, match)
-	}
-	return matches
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

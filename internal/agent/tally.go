@@ -174,5 +174,3 @@ func excess(a, b ledger.Tokens) ledger.Tokens {
 func tokens(input, output, cacheRead, cacheWrite int64) ledger.Tokens {
 	return excess(ledger.Tokens{Input: input, Output: output, CacheRead: cacheRead, CacheWrite: cacheWrite}, ledger.Tokens{})
 }
-
-func keepLast[T any](list []T, n int) []T { return slices.Delete(list, 0, max(0, len(list)-n)) }

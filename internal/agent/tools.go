@@ -60,29 +60,3 @@ func toolTarget(input gjson.Result) string {
 	return first(input, "pattern", "query", "file_path", "filePath", "notebook_path", "absolute_path",
 		"path", "dir_path", "url", "changes.0.path", "description", "command").Str
 }
-
-// first returns the first of these fields that the record has.
-func first(record gjson.Result, paths ...string) gjson.Result {
-	for _, path := range paths {
-		if value := record.Get(path); value.Type != gjson.Null {
-			return value
-		}
-	}
-	return gjson.Result{}
-}
-
-func texts(list gjson.Result) []string {
-	var all []string
-	for _, item := range list.Array() {
-		all = append(all, item.String())
-	}
-	return all
-}
-
-// textOf reads content that is either a string or a list of blocks.
-func textOf(content gjson.Result) string {
-	if !content.IsArray() {
-		return content.Str
-	}
-	return strings.Join(texts(content.Get("#.text")), "\n")
-}

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"os"
 	"reflect"
 	"slices"
@@ -12,7 +11,6 @@ import (
 
 	"harness/internal/config"
 	"harness/internal/redact"
-	"harness/internal/screen"
 )
 
 // Target is a run to follow.
@@ -73,14 +71,6 @@ type Tracker struct {
 	}
 }
 
-// news is what has happened since the last pass.
-type news struct {
-	files    map[string]bool // by name; "" for anything at all
-	statuses []status
-	prices   *map[string]config.Price
-	recheck  time.Duration // the pass is a repeat, after this long
-}
-
 // Follow begins to follow a run, or goes on from its checkpoint. It returns at once.
 // A harness that is not Observable costs nothing, and its Tracker still takes reports.
 func (o *Observer) Follow(target Target) *Tracker {
@@ -127,67 +117,6 @@ func (t *Tracker) begin() {
 
 // State returns what is known now. It never blocks.
 func (t *Tracker) State() State { return *t.state.Load() }
-
-// maxQueuedStatuses bounds the reports of a program that sends them faster than they are read.
-const maxQueuedStatuses = 1024
-
-// fewStatuses is the most reports that one change of state brings at once.
-const fewStatuses = 2
-
-// Report takes in an OSC 7501 report. It never blocks; OnChange tells when State has it.
-func (t *Tracker) Report(s screen.Status) {
-	t.inbox.Lock()
-	defer t.inbox.Unlock()
-	if len(t.inbox.statuses) == maxQueuedStatuses {
-		t.inbox.statuses = keepLast(t.inbox.statuses, maxQueuedStatuses/2)
-	}
-	t.inbox.statuses = append(t.inbox.statuses, status{s.State, s.Kind, s.Message, s.ID, time.Now()})
-	t.startWork()
-}
-
-func (t *Tracker) wake(file string) {
-	t.inbox.Lock()
-	defer t.inbox.Unlock()
-	if t.inbox.files == nil {
-		t.inbox.files = map[string]bool{}
-	}
-	t.inbox.files[file] = true
-	t.startWork()
-}
-
-// lookAgain asks for a pass that no file will announce.
-func (t *Tracker) lookAgain(after time.Duration) {
-	t.inbox.Lock()
-	defer t.inbox.Unlock()
-	if t.inbox.timer != nil {
-		t.inbox.timer.Stop()
-	}
-	t.inbox.timer = time.AfterFunc(after, func() {
-		t.inbox.Lock()
-		defer t.inbox.Unlock()
-		t.inbox.recheck = after
-		t.startWork()
-	})
-}
-
-func (t *Tracker) startWork() {
-	if !t.inbox.working {
-		t.inbox.working = true
-		go t.work()
-	}
-}
-
-// takeNews empties the inbox. The worker retires when it finds it empty.
-func (t *Tracker) takeNews(worker bool) (n news, fresh bool) {
-	t.inbox.Lock()
-	defer t.inbox.Unlock()
-	n, t.inbox.news = t.inbox.news, news{}
-	fresh = len(n.files) > 0 || len(n.statuses) > 0 || n.recheck > 0 || n.prices != nil
-	if worker {
-		t.inbox.working = fresh
-	}
-	return n, fresh
-}
 
 // A commit shows in a database only some time after the write that announces it, when it has
 // been synced. So each change is followed by a few more looks, ever further apart.
@@ -266,14 +195,6 @@ func (t *Tracker) unpriced(s State, final bool) []string {
 	return s.Unpriced
 }
 
-// Reprice replaces Target.Prices, for the calls so far too. It never blocks.
-func (t *Tracker) Reprice(prices map[string]config.Price) {
-	t.inbox.Lock()
-	defer t.inbox.Unlock()
-	t.inbox.prices = &prices
-	t.startWork()
-}
-
 // Finish reads what the run left, stops following it and returns its last State. stderrTail is the end
 // of what the agent printed apart from its stream, which is where some name their only error.
 func (t *Tracker) Finish(stderrTail string) State {
@@ -295,33 +216,6 @@ func (t *Tracker) Finish(stderrTail string) State {
 	}
 	t.commit(true)
 	return t.State()
-}
-
-// conclude gives the verdict that an agent did not give in its stream.
-func (t *Tracker) conclude(stderr string) {
-	f, h := t.saved.Fold, t.target.Harness
-	f.Subagents = nil
-	if !h.Kind.IsAgent() {
-		return
-	}
-	stderr = stderr[max(0, len(stderr)-maxOutputBytes):]
-	if t.target.Session != "" && f.Facts.LastCall.IsZero() && unknownSession().MatchString(stderr) {
-		f.Facts.ResumeFailed = true
-	}
-	if !h.HasPrompt() && !t.streamed || f.Facts.Result != nil {
-		return
-	}
-	r := f.reader(&source{}, time.Now())
-	switch printed := crushError(stderr); {
-	case h.Kind == config.KindCrush && cmp.Or(printed, f.LastError) != "":
-		r.result(Result{Error: true, Message: printed}, 0, 0)
-	case f.Turn == Idle || len(f.Denied) > 0 && h.Kind == config.KindOpencode: // it gives up at a refusal
-		r.result(Result{}, 0, 0)
-	case f.LastFailure == "":
-		if class, _ := (failure{text: stderr}).classify(); class == ErrorQuota || class == ErrorAuth {
-			r.fail(failure{text: stderr})
-		}
-	}
 }
 
 func (t *Tracker) stop() {

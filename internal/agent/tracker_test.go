@@ -80,7 +80,7 @@ func TestDaemonRestartsRepeatAndLoseNothing(t *testing.T) {
 		}
 		equal(t, "state", describe(r.observer.Follow(target).Finish("")), want)
 		equal(t, "delivered", listing(r.delivered()), listing(whole.delivered()))
-		events := must(ReadActivity(target.Activity))
+		events := must(ReadActivity(target.Activity, 0))
 		equal(t, "events", len(events), len(whole.delivered()))
 		for i, event := range events {
 			equal(t, "seq", event.Seq, int64(i+1))
@@ -142,7 +142,7 @@ func TestSharedDirectoryIsAmbiguous(t *testing.T) {
 		equal(t, "attributed", s.Attributed, false)
 		equal(t, "excluded", fmt.Sprint(s.Excluded[0].Session, s.Excluded[0].Claimants), id+"[a b]")
 	}
-	equal(t, "kept, flagged", strings.Contains(listing(must(ReadActivity(a.Activity))), "exec (ambiguous) cat notes.txt"), true)
+	equal(t, "kept, flagged", strings.Contains(listing(must(ReadActivity(a.Activity, 0))), "exec (ambiguous) cat notes.txt"), true)
 }
 
 func TestTouchedOldSessionIsNotTheOneToResume(t *testing.T) {
@@ -220,7 +220,7 @@ func TestDatabaseRowsThatGrow(t *testing.T) {
 	r.database(store, `UPDATE messages SET parts = '[`+call+`,{"type":"finish","data":{"reason":"end_turn"}}]' WHERE id = 'm'; UPDATE sessions SET cost = 0.02`)
 	await(t, tracker, "idle", idleAfter(3))
 	equal(t, "state", describe(tracker.Finish("")), "idle $0.02000/recorded calls:3")
-	equal(t, "shown", strings.Count(listing(must(ReadActivity(target.Activity))), "read a.go"), 1)
+	equal(t, "shown", strings.Count(listing(must(ReadActivity(target.Activity, 0))), "read a.go"), 1)
 }
 
 func TestRunsWithinOneSecondShareNoUsage(t *testing.T) {
@@ -254,9 +254,9 @@ func TestActivityIsMaskedPrivateAndBounded(t *testing.T) {
 		equal(t, "mode", must(os.Stat(path)).Mode(), 0o600)
 		equal(t, "bounded", must(os.Stat(path)).Size() <= maxActivityBytes, true)
 	}
-	events := must(ReadActivity(target.Activity))
+	events := must(ReadActivity(target.Activity, 0))
 	equal(t, "dropped the oldest", events[0].Seq > 1, true)
-	equal(t, "after a seq", len(must(ReadActivityAfter(target.Activity, events[len(events)-3].Seq))), 2)
+	equal(t, "after a seq", len(must(ReadActivity(target.Activity, events[len(events)-3].Seq))), 2)
 }
 
 func TestKeepAllKeepsEveryEvent(t *testing.T) {
@@ -264,7 +264,7 @@ func TestKeepAllKeepsEveryEvent(t *testing.T) {
 	for seq := range int64(10) {
 		equal(t, "append", appendActivity(path, []Event{{Seq: seq + 1, Text: strings.Repeat("x", maxActivityBytes/8)}}, true), nil)
 	}
-	equal(t, "events", len(must(ReadActivity(path))), 10)
+	equal(t, "events", len(must(ReadActivity(path, 0))), 10)
 }
 
 func TestNothingToObserveCostsNothing(t *testing.T) {

@@ -39,7 +39,7 @@ func (a *activity) advance(run ledger.Run) (entries []api.LogEntry, err error) {
 		p = &progress{last: run.StartedAt}
 		a.progress[run.ID], entries = p, append(entries, startEntry(run))
 	}
-	events, err := agent.ReadActivityAfter(a.path(run, paths.RunActivity), p.seq)
+	events, err := agent.ReadActivity(a.path(run, paths.RunActivity), p.seq)
 	if err != nil {
 		return nil, err
 	}
