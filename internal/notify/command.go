@@ -9,12 +9,12 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"syscall"
 	"time"
 
 	"harness/internal/api"
 	"harness/internal/config"
 	"harness/internal/logs"
+	"harness/internal/proc"
 	"harness/internal/redact"
 )
 
@@ -59,8 +59,8 @@ func execute(ctx context.Context, argv []string, notice Notice) error {
 	if err != nil {
 		return err
 	}
-	var stderr head
-	command := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	stderr := proc.Head{Limit: 4 * maxText}
+	command := proc.Command(ctx, argv...)
 	command.Stdin, command.Stderr = bytes.NewReader(append(input, '\n')), &stderr
 	command.Env = append(os.Environ(),
 		"HARNESS_NOTIFY_EVENT="+string(notice.Event),
@@ -69,24 +69,13 @@ func execute(ctx context.Context, argv []string, notice Notice) error {
 		"HARNESS_NOTIFY_STATE="+string(notice.State),
 		"HARNESS_NOTIFY_MESSAGE="+notice.Message,
 	)
-	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	command.Cancel = func() error { return syscall.Kill(-command.Process.Pid, syscall.SIGKILL) }
-	command.WaitDelay = time.Second // a child left in the background may hold stderr open
 	err = command.Run()
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
 		return nil
 	}
-	if len(stderr) > 0 {
+	if len(stderr.Data) > 0 {
 		// An argument is often a secret URL, which a failing curl repeats.
-		return fmt.Errorf("%w: %s", err, redact.New(argv[1:]).Append(nil, stderr))
+		return fmt.Errorf("%w: %s", err, redact.New(argv[1:]).Append(nil, stderr.Data))
 	}
 	return err
-}
-
-// head keeps the start of what is written to it.
-type head []byte
-
-func (h *head) Write(p []byte) (int, error) {
-	*h = append(*h, p[:min(len(p), 4*maxText-len(*h))]...)
-	return len(p), nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"harness/internal/api"
 	"harness/internal/problem"
+	"harness/internal/wait"
 )
 
 const (
@@ -14,6 +15,11 @@ const (
 	Patience = 15 * time.Second
 	pause    = 50 * time.Millisecond
 )
+
+// Away reports whether an error means that no daemon was there to answer.
+func Away(err error) bool {
+	return problem.Is(err, api.CodeDaemonDown) || problem.Is(err, api.CodeDaemonLost)
+}
 
 // Through calls attempt again for as long as it fails because the daemon went away. A daemon that
 // this client never reached is not waited for. The attempt must be safe to repeat.
@@ -31,9 +37,7 @@ func Through(ctx context.Context, client *api.Client, attempt func() error) erro
 		case time.Now().After(giveUp):
 			return err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, pause) {
 			return ctx.Err()
 		}
 	}

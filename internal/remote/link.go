@@ -14,6 +14,7 @@ import (
 	"harness/internal/api"
 	"harness/internal/config"
 	"harness/internal/problem"
+	"harness/internal/wait"
 )
 
 const (
@@ -34,7 +35,7 @@ type Link struct {
 	hangUp  func()
 	login   Login
 	retryAt time.Time
-	wait    time.Duration
+	backoff time.Duration
 	refusal error // logging in again would only lock the account
 }
 
@@ -115,18 +116,16 @@ func (l *Link) current(ctx context.Context, mayAsk bool) (*yamux.Session, Login,
 		return l.session, l.login, l.refusal
 	}
 	l.hangUp()
-	select {
-	case <-time.After(time.Until(l.retryAt)):
-	case <-ctx.Done():
+	if !wait.Sleep(ctx, time.Until(l.retryAt)) {
 		return nil, Login{}, ctx.Err()
 	}
 	err := l.logIn(ctx, mayAsk)
 	if err == nil {
-		l.wait = 0
+		l.backoff = 0
 		return l.session, l.login, nil
 	}
-	l.wait = min(max(2*l.wait, firstRetry), Patience)
-	l.retryAt = time.Now().Add(l.wait)
+	l.backoff = min(max(2*l.backoff, firstRetry), Patience)
+	l.retryAt = time.Now().Add(l.backoff)
 	switch failure := problem.From(err); {
 	case failure.Code != CodeUnreachable:
 	case strings.Contains(failure.Message, "Permission denied"), strings.Contains(failure.Message, "Host key verification failed"):

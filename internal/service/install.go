@@ -171,21 +171,3 @@ func invokedBinary() (string, error) {
 	}
 	return os.Executable()
 }
-
-func writeFile(path, text string) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	// systemd logs a warning for a unit file that others cannot read. It holds no secret.
-	return renameio.WriteFile(path, []byte(text), 0o644)
-}
-
-func exists(path string) bool {
-	_, err := os.Lstat(path)
-	return err == nil
-}
-
-func ours(path string) bool {
-	text, err := os.ReadFile(path)
-	return err == nil && strings.HasPrefix(string(text), mark)
-}

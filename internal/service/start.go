@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,6 +13,8 @@ import (
 	"harness/internal/api"
 	"harness/internal/launch"
 	"harness/internal/problem"
+	"harness/internal/reconnect"
+	"harness/internal/wait"
 	"harness/systemd"
 )
 
@@ -206,7 +207,7 @@ func (in Instance) probe(ctx context.Context) (api.Daemon, error) {
 }
 
 func absent(err error) bool {
-	return problem.Is(err, api.CodeDaemonDown) || problem.Is(err, api.CodeDaemonLost) || errors.Is(err, context.DeadlineExceeded)
+	return reconnect.Away(err) || errors.Is(err, context.DeadlineExceeded)
 }
 
 // poll asks until the answer is yes or an error.
@@ -215,18 +216,9 @@ func poll(ctx context.Context, what string, holds func() (bool, error)) error {
 		if done, err := holds(); done || err != nil {
 			return err
 		}
-		select {
-		case <-time.After(pollTime):
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, pollTime) {
 			return ctx.Err()
 		}
 	}
 	return problem.Newf(CodeDaemonFailed, "waited %s for %s", patience, what).Fix("run: harness doctor")
-}
-
-func removeFile(path string) error {
-	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
 }

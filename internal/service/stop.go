@@ -5,24 +5,23 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
 
 	"github.com/google/renameio/v2"
 
 	"harness/internal/api"
 	"harness/internal/launch"
 	"harness/internal/problem"
+	"harness/internal/proc"
 	"harness/systemd"
 )
 
 // Stop has the daemon stop its harnesses, and returns when it is gone.
 func (in Instance) Stop(ctx context.Context, daemon api.Daemon, request api.ShutdownRequest) error {
-	born := birth(daemon.PID)
+	born := proc.StartTime(daemon.PID)
 	if _, err := api.Shutdown.Call(ctx, in.Client, request); err != nil && !problem.Is(err, api.CodeDaemonLost) {
 		return err
 	}
-	err := poll(ctx, "the daemon to exit", func() (bool, error) { return born == "" || birth(daemon.PID) != born, nil })
+	err := poll(ctx, "the daemon to exit", func() (bool, error) { return born == "" || proc.StartTime(daemon.PID) != born, nil })
 	if err != nil || daemon.Unit == "" {
 		return err
 	}
@@ -35,17 +34,6 @@ func (in Instance) Stop(ctx context.Context, daemon api.Daemon, request api.Shut
 		return err
 	}
 	return in.release(ctx, conn) // so that systemctl finds the installed unit too
-}
-
-// birth tells a live process from a later one with its PID. It is empty for one that has exited.
-func birth(pid int) string {
-	const state, startTime = 0, 19 // fields of stat, counted after the command's name
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	if len(fields) <= startTime || fields[state] == "Z" {
-		return ""
-	}
-	return fields[startTime]
 }
 
 // HandOver replaces a daemon whose agents survive it, and returns when the new one answers.
@@ -84,7 +72,7 @@ func (in Instance) HandOver(ctx context.Context, old api.Daemon) (api.Daemon, er
 
 // OtherBinary is the program that a daemon runs, if that is not this one.
 func OtherBinary(daemon api.Daemon) string {
-	link := "/proc/" + strconv.Itoa(daemon.PID) + "/exe"
+	link := proc.Path(daemon.PID, "exe")
 	theirs, theirErr := os.Stat(link)
 	ours, ourErr := os.Stat("/proc/self/exe")
 	if theirErr != nil || ourErr != nil || os.SameFile(theirs, ours) {

@@ -8,6 +8,8 @@ import (
 	"io"
 	"net/http"
 	"time"
+
+	"harness/internal/wait"
 )
 
 const (
@@ -42,24 +44,18 @@ func (s *source) runChannel(ctx context.Context, url string, headers map[string]
 		if ctx.Err() != nil {
 			return
 		}
-		state, wait := StateBackoff, c.retry.next()
+		state, pause := StateBackoff, c.retry.next()
 		if isPermanent(err) {
-			state, wait = StateError, channelRetryMax
+			state, pause = StateError, channelRetryMax
 		}
 		c.lost(ctx, state, scrub.text(err))
 		if state == StateError {
 			c.session.end(ctx)
 		}
-		if !sleep(ctx, wait) {
+		if !wait.Sleep(ctx, pause) {
 			return
 		}
 	}
-}
-
-func isPermanent(err error) bool {
-	status, _ := errors.AsType[statusError](err)
-	_, isFault := errors.AsType[fault](err)
-	return isFault || status.code == http.StatusUnauthorized || status.code == http.StatusForbidden || status.code == http.StatusMethodNotAllowed
 }
 
 // listen reads one stream to its end.

@@ -20,6 +20,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"harness/internal/config"
+	"harness/internal/wait"
 )
 
 // sdkServer is the official SDK's server, with a way to send the notification that it has no method for.
@@ -178,7 +179,7 @@ func (get scripted) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func openFor(ctx context.Context, d time.Duration) io.Reader {
 	r, w := io.Pipe()
-	go func() { sleep(ctx, d); w.Close() }()
+	go func() { wait.Sleep(ctx, d); w.Close() }()
 	return r
 }
 

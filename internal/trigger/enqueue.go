@@ -8,6 +8,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"cmp"
+
 	"harness/internal/api"
 	"harness/internal/config"
 	"harness/internal/problem"
@@ -56,12 +58,7 @@ func (s *Sources) publish(ctx context.Context, name, id string, message *nats.Ms
 	if q == nil {
 		return false, problem.Newf(CodeUnknownQueue, "there is no enabled [%s]", name).Fix("see the queues with `harness triggers`")
 	}
-	switch {
-	case id == "":
-		id = "msg_" + strings.ToLower(rand.Text()) // makes our own retries safe
-	case !visibleASCII(id, maxIDLength):
-		id = derivedID(id)
-	}
+	id = safeID(cmp.Or(id, "msg_"+strings.ToLower(rand.Text()))) // any id makes our own retries safe
 	message.Subject = q.config.Subject
 
 	ctx, cancel := context.WithTimeout(ctx, natsTimeout)

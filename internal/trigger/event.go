@@ -113,19 +113,23 @@ func isJSONType(contentType string) bool {
 
 // newEvent takes its id from the sender's, when there is one.
 func newEvent(kind Kind, source, id string) *Event {
-	switch {
-	case id == "":
+	if id == "" {
 		id = "evt_" + strings.ToLower(rand.Text())
-	case !visibleASCII(id, maxIDLength):
-		id = derivedID(id)
 	}
-	return &Event{Version: eventVersion, Kind: kind, Source: source, ID: id, ReceivedAt: time.Now().UTC()}
+	return &Event{Version: eventVersion, Kind: kind, Source: source, ID: safeID(id), ReceivedAt: time.Now().UTC()}
 }
 
 const maxIDLength = 256
 
 func visibleASCII(text string, limit int) bool {
 	return text != "" && len(text) <= limit && !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
+}
+
+func safeID(id string) string {
+	if visibleASCII(id, maxIDLength) {
+		return id
+	}
+	return derivedID(id)
 }
 
 // derivedID stands in for an id that is not safe to show or to pass as an argument.

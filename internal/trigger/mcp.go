@@ -49,11 +49,6 @@ func parseRPC(data []byte) ([]rpcMessage, error) {
 	return messages, json.Unmarshal(data, &messages[0])
 }
 
-// fault is a failure that trying again soon will not cure.
-type fault string
-
-func (f fault) Error() string { return string(f) }
-
 // statusError never holds the reply's body, in which a server may quote our credentials.
 type statusError struct {
 	step string

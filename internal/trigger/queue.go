@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"harness/internal/config"
+	"harness/internal/wait"
 )
 
 const (
@@ -58,7 +59,7 @@ func (q *queue) run(ctx context.Context, bound, idle bool) {
 	if idle {
 		<-ctx.Done()
 	}
-	for retry := (backoff{min: queueRetryMin, max: queueRetryMax}); ctx.Err() == nil; sleep(ctx, retry.next()) {
+	for retry := (backoff{min: queueRetryMin, max: queueRetryMax}); ctx.Err() == nil; wait.Sleep(ctx, retry.next()) {
 		started := time.Now()
 		err := q.serve(ctx, bound)
 		if time.Since(started) > queueRetryMax {
@@ -161,7 +162,7 @@ func (q *queue) take(ctx context.Context, message jetstream.Msg) error {
 	q.saveClaim(c)
 	q.claims.Go(func() { q.follow(ctx, c, true) })
 	if !c.startedAny() {
-		sleep(ctx, skipPause)
+		wait.Sleep(ctx, skipPause)
 	}
 	return nil
 }

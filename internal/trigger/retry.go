@@ -2,8 +2,12 @@ package trigger
 
 import (
 	"context"
+	"errors"
 	"math/rand/v2"
+	"net/http"
 	"time"
+
+	"harness/internal/wait"
 )
 
 // backoff doubles from min to max, and adds up to a quarter so that hosts do not retry in step.
@@ -16,22 +20,23 @@ func (b *backoff) next() time.Duration {
 
 func (b *backoff) reset() { b.last = 0 }
 
-// sleep reports whether the whole wait passed.
-func sleep(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(wait):
-		return true
-	}
-}
-
 // persist tries until it works or ctx ends, and returns the last failure.
 func persist(ctx context.Context, try func(context.Context) error) error {
 	for retry := (backoff{min: 50 * time.Millisecond, max: 2 * time.Second}); ; {
 		err := try(ctx)
-		if err == nil || !sleep(ctx, retry.next()) {
+		if err == nil || !wait.Sleep(ctx, retry.next()) {
 			return err
 		}
 	}
+}
+
+// fault is a failure that trying again soon will not cure.
+type fault string
+
+func (f fault) Error() string { return string(f) }
+
+func isPermanent(err error) bool {
+	status, _ := errors.AsType[statusError](err)
+	_, isFault := errors.AsType[fault](err)
+	return isFault || status.code == http.StatusUnauthorized || status.code == http.StatusForbidden || status.code == http.StatusMethodNotAllowed
 }

@@ -10,6 +10,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 
 	"harness/internal/api"
+	"harness/internal/wait"
 )
 
 const (
@@ -57,14 +58,14 @@ func (f *feed) note(add func(*news)) {
 }
 
 func (f *feed) listen(ctx context.Context) {
-	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
+	for retry := firstRetry; ; retry = min(2*retry, lastRetry) {
 		err := api.Events.Follow(ctx, f.client, api.EventsRequest{}, func(event api.Event) error {
-			wait = firstRetry
+			retry = firstRetry
 			f.note(func(n *news) { n.add(event) })
 			return nil
 		})
 		f.note(func(n *news) { n.lost, n.relist = err, false })
-		if !rest(ctx, wait) {
+		if !wait.Sleep(ctx, retry) {
 			return
 		}
 	}
@@ -112,7 +113,7 @@ func (f *feed) run(ctx context.Context, send func(update)) {
 			return m.tellPages(n)
 		})
 		if !failed {
-			rest(ctx, refreshGap)
+			wait.Sleep(ctx, refreshGap)
 		}
 	}
 }
@@ -143,16 +144,6 @@ func (f *feed) list(ctx context.Context, n news) (got listing, err error) {
 		got.sampled, err = api.List.Call(ctx, f.client, api.ListRequest{Names: n.sample, Usage: true, Spend: true})
 	}
 	return got, err
-}
-
-// rest waits, and reports whether ctx is still live.
-func rest(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }
 
 func keepLast[Item any](items []Item, most int) []Item { return items[max(0, len(items)-most):] }

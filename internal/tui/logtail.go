@@ -11,6 +11,7 @@ import (
 	"harness/internal/api"
 	"harness/internal/reconnect"
 	"harness/internal/ui"
+	"harness/internal/wait"
 )
 
 const (
@@ -35,7 +36,7 @@ func followLog(ctx context.Context, client *api.Client, request api.LogsRequest)
 		for {
 			err := reconnect.Through(ctx, client, func() error { return t.follow(ctx, client, request) })
 			t.update(func() { t.err = err })
-			if !unreachable(err) || !rest(ctx, lastRetry) {
+			if !reconnect.Away(err) || !wait.Sleep(ctx, lastRetry) {
 				return
 			}
 		}

@@ -15,6 +15,7 @@ import (
 
 	"harness/internal/config"
 	"harness/internal/problem"
+	"harness/internal/proc"
 )
 
 const (
@@ -88,20 +89,18 @@ func (h Hook) ask(ctx context.Context, about transition, env []string) (decision
 	}
 	ctx, cancel := context.WithTimeout(ctx, hookTimeout)
 	defer cancel()
-	stdout, stderr := &capped{full: cancel}, &capped{full: func() {}}
-	cmd := exec.CommandContext(ctx, h.Command[0], h.Command[1:]...)
+	stdout, stderr := &proc.Head{Limit: maxHookOutput, OnOver: cancel}, &proc.Head{Limit: maxHookOutput}
+	cmd := proc.Command(ctx, h.Command...)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = about.Workspace, bytes.NewReader(append(input, '\n')), stdout, stderr
 	cmd.Env = slices.DeleteFunc(append([]string{}, env...), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
 		return config.IsSecretName(name)
 	})
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	cmd.WaitDelay = time.Second
+	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
 	err = cmd.Run()
-	said := strings.TrimSpace(string(stderr.data))
+	said := strings.TrimSpace(string(stderr.Data))
 	switch {
-	case len(stdout.data) > maxHookOutput:
+	case stdout.Over:
 		return hookFailed, fmt.Sprintf("%s printed more than %d KiB", h.Command[0], maxHookOutput>>10)
 	case err == nil, errors.Is(err, exec.ErrWaitDelay):
 		return proceed, ""
@@ -109,21 +108,8 @@ func (h Hook) ask(ctx context.Context, about transition, env []string) (decision
 		return hookFailed, fmt.Sprintf("%s took more than %s", h.Command[0], hookTimeout)
 	case cmd.ProcessState.ExitCode() == hookBlocksExit:
 		var answer struct{ Reason string }
-		_ = json.Unmarshal(stdout.data, &answer) // any other output leaves the reason to stderr
+		_ = json.Unmarshal(stdout.Data, &answer) // any other output leaves the reason to stderr
 		return block, cmp.Or(answer.Reason, said, h.Command[0]+" gave no reason")
 	}
 	return hookFailed, strings.TrimSuffix(fmt.Sprintf("%s failed: %v: %s", h.Command[0], err, said), ": ")
-}
-
-// capped keeps one byte more than a hook may print.
-type capped struct {
-	data []byte
-	full func()
-}
-
-func (c *capped) Write(p []byte) (int, error) {
-	if c.data = append(c.data, p[:min(len(p), maxHookOutput+1-len(c.data))]...); len(c.data) > maxHookOutput {
-		c.full()
-	}
-	return len(p), nil
 }
