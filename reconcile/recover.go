@@ -25,7 +25,7 @@ func (f *Fleet) Recover(ctx context.Context, cfg *config.Config) error {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	stored, err := f.loadState()
+	stored, err := f.loadState(cfg)
 	if err != nil {
 		return err
 	}

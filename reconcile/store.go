@@ -62,14 +62,16 @@ func readState(path string) (state, error) {
 	if err := json.Unmarshal(data, &stored); err != nil {
 		return state{}, err
 	}
-	if stored.Format != stateVersion {
+	if stored.Format == 0 {
+		return state{}, errors.New("another program wrote it")
+	} else if stored.Format != stateVersion {
 		return state{}, fmt.Errorf("it has format %d, and this version of harness reads %d", stored.Format, stateVersion)
 	}
 	return stored, nil
 }
 
 // loadState reads state.json. One that cannot be read is set aside, so that it is never overwritten.
-func (f *Fleet) loadState() (state, error) {
+func (f *Fleet) loadState(cfg *config.Config) (state, error) {
 	path := f.Layout.StateFile()
 	stored, cause := readState(path)
 	if cause == nil {
@@ -79,12 +81,12 @@ func (f *Fleet) loadState() (state, error) {
 	if err := os.Rename(path, aside); err != nil {
 		return state{}, fmt.Errorf("%s cannot be read (%w), nor set aside: %w", path, cause, err)
 	}
-	f.Log.Error("the state file cannot be read; it is set aside, and intent starts from the config", "error", cause, "kept", aside)
+	f.Log.Error("the state file cannot be read; it is set aside, and intent comes from the ledger and the config", "error", cause, "kept", aside)
 	f.troubles["state"] = api.Check{
 		Status: api.CheckWarn, Name: "state_file", Detail: fmt.Sprintf("%s could not be read (%v) and is kept as %s", filepath.Base(path), cause, aside),
 		Hint: "check which harnesses run, and `harness up` your projects; or stop the daemon, mend the file and move it back",
 	}
-	return state{}, nil
+	return state{Harnesses: f.salvageIntent(cfg.Harnesses)}, nil
 }
 
 // markUnsaved has the state written soon. Whoever must know that it has been calls save.
