@@ -120,7 +120,7 @@ func (f *Fleet) follow(m *member, d *draft) {
 		Resumes: r.Input.Resume != "" && r.Input.Resume == r.Session,
 		Env:     d.program.Env, Secrets: d.terminal.Secrets, Prices: f.config.Budget.Prices, Prior: r.Prior,
 		Activity: f.Layout.Run(name, id, paths.RunActivity), Checkpoint: f.checkpoint(m),
-		KeepAll:  m.Scope == scopeOnDemand, // its readers are promised every event
+		KeepAll:  m.fired(), // these come to an end, so only the others must rotate
 		OnChange: func() { f.nudge(m) },
 		OnEvent:  func(event agent.Event) { f.Outside.AgentEvent(def, id, event) },
 	}

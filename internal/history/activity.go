@@ -19,7 +19,8 @@ type activity struct {
 	progress  map[int64]*progress // of the runs that may have more to say
 	logCursor logs.Cursor
 	excluded  []api.ExcludedSession
-	found     bool // any event of the agent's
+	found     bool  // any event of the agent's
+	dropped   int64 // events that a long run's file no longer has
 }
 
 type progress struct {
@@ -42,6 +43,9 @@ func (a *activity) advance(run ledger.Run) (entries []api.LogEntry, err error) {
 	events, err := agent.ReadActivity(a.path(run, paths.RunActivity), p.seq)
 	if err != nil {
 		return nil, err
+	}
+	if len(events) > 0 {
+		a.dropped += events[0].Seq - p.seq - 1
 	}
 	for _, e := range events {
 		p.seq, p.last = e.Seq, e.Time
@@ -106,6 +110,9 @@ func (a *activity) snapshot(withNotes bool) (api.LogsReply, error) {
 	reply.Excluded, reply.NoAgentActivity = a.excluded, !a.found
 	if len(a.excluded) > 0 {
 		reply.Notices = append(reply.Notices, "sessions that another harness may have written are left out; add --include-ambiguous to see them")
+	}
+	if a.dropped > 0 && len(entries) < a.query.Lines {
+		reply.Notices = append(reply.Notices, fmt.Sprintf("%d earlier events were rotated out; the agent's own transcript has them", a.dropped))
 	}
 	if !a.found {
 		reply.Notices = append(reply.Notices, a.idleNotice())
