@@ -95,6 +95,10 @@ func become(conn net.Conn, g grant, stdio []int) int {
 	}
 	env := convert[string](g.Env)
 	path, err := find(string(g.Path), env)
+	if err != nil && g.Verify.Sandbox != nil { // the daemon found it, outside
+		err = problem.Newf(CodeCannotStart, "cannot run %s: the sandbox has its own /tmp and hides some paths, and does not show this one", g.Path).
+			Fix("move the program, or add its directory to the sandbox's write")
+	}
 	if err != nil {
 		return fail(exitCannotExec, err)
 	}
