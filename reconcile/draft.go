@@ -132,6 +132,10 @@ func (d *draft) readEnv(env environment) error {
 	for _, path := range files.Missing {
 		d.warnings = append(d.warnings, "env_file "+path+" does not exist; starting without it")
 	}
+	if len(files.Doubts) > 0 {
+		first := files.Doubts[0]
+		d.warnings = append(d.warnings, fmt.Sprintf("env_file %s:%d: %s; `harness check` has the fix", first.File, first.Line, first.Message))
+	}
 	d.terminal.Secrets = files.Secrets
 	return nil
 }

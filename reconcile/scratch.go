@@ -54,7 +54,11 @@ func (f *Fleet) scratchDefinition(in api.ScratchRequest) (*config.Harness, error
 	words := args
 	if !known {
 		adapter, _ = f.config.AdapterNamed(string(config.KindGeneric))
-		args = []string{"-c", strings.Join(args, " ")}
+		line := args[0] // one word is a shell line, as in tmux
+		if len(args) > 1 {
+			line = config.ShellLine(args)
+		}
+		args = []string{"-c", line}
 	}
 	if in.Model != "" {
 		if !adapter.Base.IsAgent() {

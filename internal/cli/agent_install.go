@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"harness/internal/api"
+	"harness/internal/config"
 	"harness/internal/stable"
 	"harness/internal/ui"
 )
@@ -164,7 +165,7 @@ func (a *app) printOutcome(headline string, outcome stable.Outcome, harnesses []
 	for _, c := range outcome.Skipped {
 		page.line(ui.Warn.Of("  skipped  "), ui.Plain.Of(c.Key+" = "+c.Value), ui.Faint.Of(": "+c.Reason))
 	}
-	name := shellWords([]string{outcome.Name})
+	name := config.ShellLine([]string{outcome.Name})
 	if strings.Contains(outcome.Previous, "@") && outcome.Previous != outcome.Source {
 		page.line(ui.Faint.Of("  to go back: harness agent install " + outcome.Previous + " --as " + name))
 	}

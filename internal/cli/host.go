@@ -196,5 +196,5 @@ func onHost(host, hint string) string {
 		return hint
 	}
 	commands := regexp.MustCompile("(^|: |&& |, or |`)harness ")
-	return commands.ReplaceAllStringFunc(hint, func(start string) string { return start + "-H " + shellWords([]string{host}) + " " })
+	return commands.ReplaceAllStringFunc(hint, func(start string) string { return start + "-H " + config.ShellLine([]string{host}) + " " })
 }

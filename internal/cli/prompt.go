@@ -161,7 +161,7 @@ func previewRun(ctx context.Context, a *app, request api.RunRequest) error {
 	}
 	var f ui.Fields
 	f.Add("harness", preview.Harness)
-	f.Add("command", shellWords(preview.Argv))
+	f.Add("command", config.ShellLine(preview.Argv))
 	f.Add("workdir", preview.Workdir)
 	f.Add("sandbox", ui.YesNo(preview.Sandbox))
 	if preview.TimeoutMS > 0 {
@@ -177,15 +177,4 @@ func previewRun(ctx context.Context, a *app, request api.RunRequest) error {
 		return err
 	}
 	return a.printSection("stdin", preview.Stdin)
-}
-
-// shellWords is an argv as a shell would take it.
-func shellWords(argv []string) string {
-	quoted := slices.Clone(argv)
-	for i, word := range quoted {
-		if word == "" || strings.ContainsAny(word, " \t\n'\"\\$`*?[]{}()<>|&;#~!") {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
 }

@@ -20,10 +20,11 @@ func runCommand(a *app) *cobra.Command {
 harness rm. It gets this shell's directory and environment.
 
 If the first word is a kind (claude, codex, crush, ...), the rest are that agent's arguments.
-Otherwise all the words are one sh -c line. Flags for run itself come before the first word.`,
+Otherwise several words are a command and its arguments, exactly as typed, and one word is a
+line for sh. Flags for run itself come before the first word.`,
 		Example: `  harness run claude
   harness run --sandbox --workdir ../api codex
-  name=$(harness run --detach 'make watch')`,
+  name=$(harness run --detach 'make && make watch')`,
 		DisableFlagsInUseLine: true,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if request.Kind != "" {

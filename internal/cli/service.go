@@ -28,7 +28,9 @@ func (a *app) instance(flags map[string]string) (in service.Instance, err error)
 	in.Manager, in.Settings = settings.Manager, map[string]string{}
 	for _, setting := range settings.List {
 		if name := setting.Name(); name != "json" && (setting.Source == config.FromFlag || setting.Source == config.FromEnv) {
-			in.Settings[name] = setting.Value
+			if in.Settings[name] = setting.Value; setting.Source == config.FromFlag {
+				in.Typed = append(in.Typed, name)
+			}
 		}
 	}
 	if in.Settings["config"] != "" {

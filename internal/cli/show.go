@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"harness/internal/api"
+	"harness/internal/config"
 	"harness/internal/history"
 	"harness/internal/ondemand"
 	"harness/internal/paths"
@@ -102,7 +103,7 @@ func runFields(result api.RunResult, now time.Time) *ui.Fields {
 	if run.ExitCode != nil {
 		f.Add("exit", cmp.Or(run.Signal, strconv.Itoa(*run.ExitCode)))
 	}
-	f.Add("command", shellWords(result.Argv))
+	f.Add("command", config.ShellLine(result.Argv))
 	f.Add("agent", ui.Join(run.Agent, run.MainModel()))
 	f.Add("workdir", run.Workdir)
 	f.Add("tokens", tokenCell(run.Tokens))

@@ -66,7 +66,10 @@ func (e *Env) parse(path, text string) error {
 		if strings.ContainsAny(line, "\x00\r") {
 			return fmt.Errorf("line %d holds a NUL or a carriage return", number)
 		}
-		name, value, assigns := strings.Cut(strings.TrimPrefix(line, "export "), "=")
+		name, value, assigns := strings.Cut(line, "=")
+		if words := strings.Fields(name); len(words) == 2 && words[0] == "export" {
+			name = words[1]
+		}
 		name, value = strings.TrimSpace(name), strings.TrimSpace(value)
 		if line == "" || line[0] == '#' {
 			continue
@@ -75,8 +78,8 @@ func (e *Env) parse(path, text string) error {
 			doubt("the line is not NAME=value, and is ignored", "keep each value on one line, and start a comment with #")
 			continue
 		}
-		if last := len(value) - 1; last > 0 && value[0] == value[last] && (value[0] == '"' || value[0] == '\'') {
-			value = value[1:last]
+		if inner, quoted := unquote(value); quoted {
+			value = inner
 		} else if strings.Contains(value, " #") || strings.Contains(value, "\t#") {
 			doubt("what looks like a comment is part of the value", "move the comment to a line of its own, or quote the whole value")
 		}
@@ -86,6 +89,19 @@ func (e *Env) parse(path, text string) error {
 		}
 	}
 	return nil
+}
+
+// unquote drops one pair of quotes, and a comment after them.
+func unquote(value string) (inner string, quoted bool) {
+	if len(value) < 2 || value[0] != '"' && value[0] != '\'' {
+		return value, false
+	}
+	quote := value[:1]
+	inner, rest, closed := strings.Cut(value[1:], quote)
+	if comment := strings.TrimLeft(rest, " \t"); closed && comment != rest && strings.HasPrefix(comment, "#") {
+		return inner, true
+	}
+	return strings.CutSuffix(value[1:], quote)
 }
 
 // IsSecretName reports whether a variable's name says that its value is to be masked.

@@ -164,17 +164,17 @@ func (t harnessTable) expandPaths() {
 	}
 }
 
-// expand is for the paths that only a project anchors.
+// expand anchors a path like any other, but nobody means to work below the global file's directory.
 func (t harnessTable) expand(key, path string) string {
-	expand := t.expandHome
-	if t.project != nil {
-		expand = t.anchor
-	}
-	expanded, err := expand(path)
-	if err != nil {
+	expanded, err := t.expandHome(path)
+	switch {
+	case err != nil:
 		t.report(keys.Explain(t.node.Get(key), err))
-	} else if !filepath.IsAbs(expanded) && key != "skill_paths" {
-		t.warn(t.node.Get(key), "is relative, so it depends on where the daemon was started", "begin it with ~/ or /")
+	case key == "workdir" && t.project == nil && !filepath.IsAbs(expanded):
+		t.warn(t.node.Get(key), "is relative, so it starts at your home directory", "begin it with ~/ or /")
+		expanded = filepath.Join(t.layout.Home, expanded)
+	case !filepath.IsAbs(expanded):
+		expanded, _ = t.anchor(expanded) // its only error was met above
 	}
 	return expanded
 }

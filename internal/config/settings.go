@@ -51,6 +51,9 @@ const (
 
 const envPrefix = "HARNESS_"
 
+// TypedVariable lists, joined by commas, the flags that reached a daemon in the background as variables.
+const TypedVariable = envPrefix + "TYPED_FLAGS"
+
 // Source says where the setting with this key or flag name came from.
 func (s Settings) Source(name string) Source {
 	for _, setting := range s.List {
@@ -105,6 +108,9 @@ func ResolveSettings(flags map[string]string, getenv func(string) string, file *
 			field := k.In(table.value.Elem())
 			if err := setting.override(&k, field, flags, getenv); err != nil {
 				return Settings{}, err
+			}
+			if setting.Source == FromEnv && slices.Contains(strings.Split(getenv(TypedVariable), ","), setting.Name()) {
+				setting.Source = FromFlag
 			}
 			setting.Value = k.Format(field)
 			s.List = append(s.List, setting)

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"harness/internal/api"
+	"harness/internal/config"
 	"harness/internal/paths"
 	"harness/systemd"
 	"harness/units"
@@ -29,6 +30,7 @@ type Instance struct {
 	Manager string // auto, systemd or embedded
 	// Settings are the flags and variables that outrank the config, by flag name. Paths are absolute.
 	Settings map[string]string
+	Typed    []string // those of them that were flags
 }
 
 // Variable is the environment variable that stands for a flag.
@@ -52,6 +54,9 @@ func (in Instance) environment() []string {
 		"HOME=" + in.Layout.Home,
 		"XDG_STATE_HOME=" + filepath.Dir(in.Layout.State),
 		"XDG_CONFIG_HOME=" + in.configHome(),
+	}
+	if len(in.Typed) > 0 {
+		env = append(env, config.TypedVariable+"="+strings.Join(in.Typed, ","))
 	}
 	return slices.Concat(inherit("PATH", "XDG_RUNTIME_DIR", "XDG_DATA_HOME", "XDG_CACHE_HOME"), env, in.overrides())
 }
