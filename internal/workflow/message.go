@@ -80,6 +80,9 @@ func (w *Walk) message(a *attempt, step *Node) (string, error) {
 			parts = append(parts, fmt.Sprintf("Writes are limited by these rules, of which the first that matches decides: %v. A refused write fails as on a read-only file system.", scope))
 		}
 	}
+	if w.hasPatterns(step) && !w.SilentScope {
+		parts = append(parts, "Create nothing that a rule denies: that would stop all the work.")
+	}
 	closing := `Do only this step. Answer with its outcome, "passed" or "failed", and a short note.`
 	if len(a.section.Gives) > 0 {
 		closing += ` Under "gives", put those of these values that you know: ` + strings.Join(a.section.Gives, ", ") + "."

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 
+	"time"
+
 	"harness/internal/api"
 	"harness/ledger"
 )
@@ -51,4 +53,40 @@ func (m *meter) settle(run api.Run) *int64 {
 		return nil
 	}
 	return &m.micros
+}
+
+// limit gives a run what is left of the flow's time and money.
+func (w *Walk) limit(request *api.RunRequest, step *Node) error {
+	if w.MaxDurationMS > 0 {
+		left := time.Duration(w.MaxDurationMS-w.spentMS) * time.Millisecond
+		if left <= 0 {
+			return refusal{"flow-budget", "the flow has no time left"}
+		}
+		request.Timeout = min(cmp.Or(request.Timeout, left), left)
+	}
+	switch left := w.MaxCostMicros - w.spentMicros; {
+	case w.MaxCostMicros == 0:
+	case left <= 0:
+		return refusal{"flow-budget", "the flow has no money left"}
+	case step.Kind != LLM:
+	case w.costUnknown:
+		return refusal{"flow-budget", "budget-unobservable: the cost of an earlier step is unknown"}
+	case w.Card == nil:
+		request.MaxCostUSD = float64(left) / million
+	}
+	return nil
+}
+
+// overspent names the limit that a live step has reached, of those that the daemon does not know.
+func (w *Walk) overspent(m *meter) string {
+	switch {
+	case w.MaxOutputTokens > 0 && m.tokens.Output >= w.MaxOutputTokens:
+		return "it has used its output tokens"
+	case w.MaxCostMicros == 0 || w.Card == nil:
+	case m.unpriced:
+		return "budget-unobservable: the price card cannot price " + m.model
+	case w.spentMicros+m.micros >= w.MaxCostMicros:
+		return "the flow has no money left"
+	}
+	return ""
 }

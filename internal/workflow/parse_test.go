@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"testing/fstest"
+
 	"harness/internal/api"
 	"harness/ledger"
 )
@@ -64,7 +66,7 @@ func TestDocumentsThatAreRefused(t *testing.T) {
 		document("{id: a, run: {scope: [../a=denied]}}"):                          "leaves the workspace",
 		document("{id: a, run: {scope: [/a=denied]}}"):                            "leaves the workspace",
 		document("{id: a, run: {scope: [=denied]}}"):                              "is not GLOB",
-		document("{id: a, run: {scope: ['**/a=denied']}}"):                        "exactly",
+		document("{id: a, run: {scope: ['*.{a,b}=denied']}}"):                     "has brackets",
 	} {
 		_, err := parse(text, false)
 		wantError(t, text, err, want)
@@ -119,6 +121,13 @@ func TestScopesBecomeMounts(t *testing.T) {
 	if err := os.WriteFile(root+"/a/f", nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
+	many := fstest.MapFS{}
+	for i := range maxMatches + 1 {
+		many[fmt.Sprint("many/n", i, "x")] = &fstest.MapFile{}
+	}
+	if err := os.CopyFS(root, many); err != nil {
+		t.Fatal(err)
+	}
 	if err := os.Symlink("a", root+"/link"); err != nil {
 		t.Fatal(err)
 	}
@@ -129,6 +138,16 @@ func TestScopesBecomeMounts(t *testing.T) {
 		{"a/**=denied", "a/b/**=allowed", "{[] [a] [] false}"},
 		{"a/b/c/**=allowed a/**=denied", "", "{[a/b/c] [a] [] false}"},
 		{"new/**=allowed", "", "{[] [] [] false}"},
+		{"**/f=denied", "", "{[a] [a/f] [] false}"},
+		{"**f=denied", "*/?=denied", "{[a] [a/f] [] false}"},
+		{"*=denied", "*.lock=denied gone/*=denied", "{[] [] [] false}"},
+		{"**/c/**=denied", "", "{[a a/b] [a/b/c] [] false}"},
+		{"*/c/**=denied", "", "{[] [] [] false}"},
+		{"a/f=allowed **/f=denied", "", "{[] [] [] false}"},
+		{"*/b/**=allowed **=denied", "", "{[a/b] [] [] true}"},
+		{"*.md=allowed **=denied", "", "save by renaming"},
+		{"link/*=denied", "", "symbolic link"},
+		{"many/*=denied", "", "limit of 200"},
 		{"new=denied", "", "to exist"},
 		{"a=denied", "", "names a directory"},
 		{"link/f=denied", "", "symbolic link"},

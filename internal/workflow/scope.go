@@ -1,20 +1,18 @@
 package workflow
 
 import (
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"harness/internal/api"
 	"harness/internal/problem"
 )
 
 // Scope is a list of write rules. The first that matches decides, and a path that none matches may be written.
 type Scope []Rule
 
-// Rule is one that a mount can enforce: on one file, or on a directory and all below it.
+// Rule is about one file, or a directory and all below it, or about each that a pattern matches.
 type Rule struct {
 	Path    string `json:"path"` // within the workspace, which is "."
 	Tree    bool   `json:"tree,omitempty"`
@@ -51,15 +49,15 @@ func ParseScope(rules []string) (scope Scope, err error) {
 			return nil, refuseRule(text, "is not GLOB=allowed or GLOB=denied", "write it like vendor/**=denied")
 		case !filepath.IsLocal(glob) || slices.Contains(strings.Split(glob, "/"), ".."):
 			return nil, refuseRule(text, "leaves the workspace", "write the path from the workspace, with no ..")
-		case strings.ContainsAny(rule.Path, "*?[{"):
-			return nil, refuseRule(text, "cannot be enforced exactly: the sandbox knows paths, not patterns", "use DIR/**, ** or the path of one file")
+		case strings.ContainsAny(rule.Path, "[{"):
+			return nil, refuseRule(text, "has brackets, and a glob knows only *, ** and ?", "write a rule for each choice")
 		}
 		scope = append(scope, rule)
 	}
 	return scope, nil
 }
 
-// permits judges a file, or for a directory whatever lies in it that has no rule of its own.
+// permits judges a file, or for a directory whatever lies in it that has no rule of its own. Patterns must have been expanded.
 func (s Scope) permits(name string) bool {
 	for _, rule := range s {
 		if name == rule.Path || rule.Tree && (rule.Path == "." || strings.HasPrefix(name, rule.Path+"/")) {
@@ -67,48 +65,4 @@ func (s Scope) permits(name string) bool {
 		}
 	}
 	return true
-}
-
-// sandboxFor gives the mounts under which a write needs the consent of both scopes, or nil if there
-// are no rules. workspace is absolute and holds no link.
-func sandboxFor(workspace string, outer, inner Scope) (*api.RunSandbox, error) {
-	rules := slices.Concat(outer, inner)
-	if len(rules) == 0 {
-		return nil, nil
-	}
-	permits := func(name string) bool { return outer.permits(name) && inner.permits(name) }
-	box := &api.RunSandbox{ReadOnlyWorkdir: !permits(".")}
-	for _, rule := range rules {
-		full := filepath.Join(workspace, rule.Path)
-		info, err := os.Stat(full)
-		if err == nil && info.IsDir() && !rule.Tree {
-			return nil, refuseRule(rule.String(), "names a directory, and nothing in it", "write "+path.Join(rule.Path, "**"))
-		}
-		if permits(rule.Path) == permits(path.Dir(rule.Path)) {
-			continue // it changes nothing
-		}
-		if err != nil {
-			return nil, refuseRule(rule.String(), "cannot be enforced: the sandbox needs "+full+" to exist", "create it before the flow starts")
-		}
-		switch real, err := filepath.EvalSymlinks(full); {
-		case err != nil || real != full:
-			return nil, refuseRule(rule.String(), "cannot be enforced: its path holds a symbolic link, which could be replaced", "name the link's target")
-		case rule.Tree && !info.IsDir():
-			return nil, refuseRule(rule.String(), "names a file as a directory", "leave out the /**")
-		case !permits(rule.Path):
-			box.Read = append(box.Read, full)
-			// A mount point cannot be renamed. Any other parent could be moved away and made anew.
-			for dir := path.Dir(rule.Path); dir != "." && permits(dir); dir = path.Dir(dir) {
-				box.Write = append(box.Write, filepath.Join(workspace, dir))
-			}
-		case !rule.Tree:
-			return nil, refuseRule(rule.String(), "cannot be enforced exactly: agents save by renaming, which needs the file's directory", "allow the directory, and deny what else is in it")
-		default:
-			box.Write = append(box.Write, full)
-		}
-	}
-	slices.Sort(box.Read)
-	slices.Sort(box.Write)
-	box.Read, box.Write = slices.Compact(box.Read), slices.Compact(box.Write)
-	return box, nil
 }

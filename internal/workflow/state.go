@@ -27,39 +27,6 @@ const (
 	keepFinished = 30 * 24 * time.Hour
 )
 
-// Settings is all that decides what a flow run does. None of it may change on a resume.
-type Settings struct {
-	Flow  *Flow  `json:"flow"`
-	Hooks []Hook `json:"hooks,omitempty"`
-	Card  *Card  `json:"prices,omitempty"`
-
-	Input        string   `json:"input"`
-	Workspace    string   `json:"workspace"` // absolute, with no link in it
-	Context      []string `json:"context,omitempty"`
-	Instructions string   `json:"instructions,omitempty"`
-	Harness      string   `json:"harness,omitempty"`
-	Kind         string   `json:"kind,omitempty"`
-	Model        string   `json:"model,omitempty"`
-	AutoAccept   bool     `json:"yes,omitempty"`
-	Sandbox      bool     `json:"sandbox,omitempty"`
-	Scope        Scope    `json:"write_scope,omitempty"`
-	SilentScope  bool     `json:"silent_scope,omitempty"`
-
-	MaxTurns        int   `json:"max_turns,omitempty"` // of a step, like the next two
-	MaxOutputTokens int64 `json:"max_output_tokens,omitempty"`
-	StepTimeoutMS   int64 `json:"step_timeout_ms,omitempty"`
-	MaxCostMicros   int64 `json:"max_cost_microunits,omitempty"` // of the flow, like the next
-	MaxDurationMS   int64 `json:"max_duration_ms,omitempty"`
-}
-
-// Agent is what the daemon makes of the settings, which its config can change.
-type Agent struct {
-	Kind  string `json:"kind,omitempty"`
-	Model string `json:"model,omitempty"`
-}
-
-func (a Agent) String() string { return strings.TrimSpace(a.Kind + " " + a.Model) }
-
 // line is the head of a journal, or one fact about the step or hook that At names.
 type line struct {
 	Version  int                        `json:"schema_version,omitempty"`
@@ -71,6 +38,8 @@ type line struct {
 
 	At  string      `json:"at,omitempty"`
 	Run *api.RunRef `json:"run,omitempty"` // alone, it says that this run has started
+	// Denied, alone, is what the step's rules matched before its first run, if any of them is a pattern.
+	Denied []string `json:"denied,omitzero"`
 	// A void run was cut short. What it spent counts, and its step is tried again under a new key.
 	Void bool `json:"void,omitempty"`
 	Done bool `json:"done,omitempty"`
@@ -190,14 +159,6 @@ func (s *State) Close() error { return s.journal.Close() }
 
 // Flags are those that the run began with.
 func (s *State) Flags() map[string][]string { return s.head.Flags }
-
-func (s Settings) fields() (fields map[string]json.RawMessage, err error) {
-	data, err := json.Marshal(s)
-	if err == nil {
-		err = json.Unmarshal(data, &fields)
-	}
-	return fields, err
-}
 
 // Same refuses settings other than those that the run began with.
 func (s *State) Same(settings Settings) error {

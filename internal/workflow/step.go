@@ -4,12 +4,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
-	"time"
 
 	"harness/internal/api"
 	"harness/internal/problem"
@@ -75,6 +72,10 @@ func (r refusal) Error() string { return r.why }
 
 // work sees a step's run through: one that an earlier process left, or else a new one.
 func (w *Walk) work(ctx context.Context, a *attempt, step *Node, at string) (line, error) {
+	denied, err := w.deniedAtStart(step, at)
+	if err != nil {
+		return line{}, err
+	}
 	var run *api.RunRef
 	tries := 0
 	for _, l := range w.State.past[at] {
@@ -103,6 +104,9 @@ func (w *Walk) work(ctx context.Context, a *attempt, step *Node, at string) (lin
 			}
 		}
 		ended, result, err := w.watch(ctx, step, *run)
+		if err == nil && !result.Void && denied != nil {
+			err = w.checkNothingDeniedWasMade(step, denied)
+		}
 		if err != nil || !result.Void {
 			return result, err
 		}
@@ -148,112 +152,4 @@ func (w *Walk) start(ctx context.Context, a *attempt, step *Node, key string) (a
 		started, err = runner.Start(ctx, w.Daemon, request)
 	}
 	return api.RefOf(started.Run), err
-}
-
-// limit gives a run what is left of the flow's time and money.
-func (w *Walk) limit(request *api.RunRequest, step *Node) error {
-	if w.MaxDurationMS > 0 {
-		left := time.Duration(w.MaxDurationMS-w.spentMS) * time.Millisecond
-		if left <= 0 {
-			return refusal{"flow-budget", "the flow has no time left"}
-		}
-		request.Timeout = min(cmp.Or(request.Timeout, left), left)
-	}
-	switch left := w.MaxCostMicros - w.spentMicros; {
-	case w.MaxCostMicros == 0:
-	case left <= 0:
-		return refusal{"flow-budget", "the flow has no money left"}
-	case step.Kind != LLM:
-	case w.costUnknown:
-		return refusal{"flow-budget", "budget-unobservable: the cost of an earlier step is unknown"}
-	case w.Card == nil:
-		request.MaxCostUSD = float64(left) / million
-	}
-	return nil
-}
-
-// overspent names the limit that a live step has reached, of those that the daemon does not know.
-func (w *Walk) overspent(m *meter) string {
-	switch {
-	case w.MaxOutputTokens > 0 && m.tokens.Output >= w.MaxOutputTokens:
-		return "it has used its output tokens"
-	case w.MaxCostMicros == 0 || w.Card == nil:
-	case m.unpriced:
-		return "budget-unobservable: the price card cannot price " + m.model
-	case w.spentMicros+m.micros >= w.MaxCostMicros:
-		return "the flow has no money left"
-	}
-	return ""
-}
-
-// watch follows a run to its end, and judges it.
-func (w *Walk) watch(ctx context.Context, step *Node, run api.RunRef) (api.Run, line, error) {
-	m, stopped := &meter{card: w.Card, model: w.Agent.Model}, ""
-	if step.Kind == LLM {
-		// The result stands without its events, and waiting for it reports a daemon that is gone.
-		_ = w.Daemon.Follow(ctx, run, func(event api.RunEvent) error {
-			w.emit(Event{Kind: StepEvent, Path: step.Path, Run: event.Run, Event: &event})
-			if event.Type == api.UsageDelta && event.Payload.TurnUsage != nil {
-				m.turn(event.Payload.Model, *event.Payload.TurnUsage)
-			}
-			if event.Type == api.ToolCallCompleted && event.Payload.Tool != answerTool { // another turn is about to begin
-				if stopped = w.overspent(m); stopped != "" {
-					return errors.New(stopped)
-				}
-			}
-			return nil
-		})
-	}
-	if stopped != "" {
-		_, _ = w.Daemon.Cancel(ctx, run) // likewise
-	}
-	ended, err := runner.Finish(ctx, w.Daemon, run)
-	if err != nil {
-		return api.Run{}, line{}, fmt.Errorf("%s: %w", step.Path, err)
-	}
-	record := ended.Run
-	result := line{Run: &run, DurationMS: record.DurationMS}
-	fail := func(code, why string) { result.Failed, result.Code, result.Note = true, code, why }
-	if step.Kind == LLM {
-		result.Cost, result.Conversation = m.settle(record), len(record.Sessions) > 0
-		result.CostUnknown = result.Cost == nil && (record.Outcome == ledger.Success || record.ModelCalls > 0)
-		if m.unpriced {
-			w.warnOnce("unpriced-model", "the price card cannot price "+m.model+", so the flow's cost is unknown")
-		}
-	}
-	switch {
-	case stopped != "":
-		fail("step-stopped", stopped)
-	case runner.CutShort(record), step.Kind == LLM && runner.NoModel(record):
-		result.Void = true
-	case step.Kind == Command:
-		if result.Output = tail(ended.Output, maxCommandOutput); record.Outcome != ledger.Success {
-			fail("step-command", runner.Why(record))
-		}
-	case record.Outcome != ledger.Success:
-		fail("step-stopped", runner.Why(record))
-	case w.MaxOutputTokens > 0 && m.tokens.Total() == 0 && record.Tokens == nil:
-		fail("step-stopped", "budget-unobservable: the agent reported no token counts")
-	default:
-		var said answer
-		if err := json.Unmarshal(ended.Structured, &said); err != nil {
-			fail("step-stopped", noAnswer(ended))
-		} else {
-			result.Failed, result.Note, result.Gives = said.Outcome != "passed", said.Note, said.Gives
-		}
-	}
-	return record, result, nil
-}
-
-func noAnswer(ended api.RunResult) string {
-	why := "the agent gave no structured answer"
-	switch {
-	case ended.Blocked():
-		return why + " after it was refused " + strings.Join(ended.Run.Denied, ", ")
-	case ended.Pruned:
-		return "the run's files, with its answer, have been pruned"
-	case ended.SchemaError != "":
-		return why + ": " + ended.SchemaError
-	}
-	return why
 }

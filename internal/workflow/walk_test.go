@@ -86,6 +86,27 @@ func walk(t *testing.T, dir string, settings Settings, daemon *runnertest.Daemon
 	return strings.Join(seen, " "), err
 }
 
+func TestAStepThatMakesWhatAPatternDeniesStopsTheFlowUntilItIsGone(t *testing.T) {
+	settings := Settings{Workspace: t.TempDir(), Flow: mustParse(t, document("{id: s, repeat: {max: 2}, nodes: [{id: a, run: {scope: ['*.lock=denied']}}]}"))}
+	made, dir := filepath.Join(settings.Workspace, "new.lock"), t.TempDir()
+	daemon := &runnertest.Daemon{Play: func(request api.RunRequest) api.RunResult {
+		if err := os.WriteFile(made, nil, 0o600); err != nil {
+			t.Error(err)
+		}
+		return play(request)
+	}}
+	for range 2 { // a resume does not take it for a file that was always there
+		_, err := walk(t, dir, settings, daemon)
+		wantError(t, "the walk", err, "r.s.a made what its write scope denies: "+made)
+	}
+	if err := os.Remove(made); err != nil {
+		t.Fatal(err)
+	}
+	if seen, err := walk(t, dir, settings, daemon); err != nil || seen != "✓r.s.a true:1/0/0/0" || len(daemon.Requests()) != 1 {
+		t.Errorf("%s, %v, after %d runs", seen, err, len(daemon.Requests()))
+	}
+}
+
 func shell(script string) []Hook {
 	return []Hook{{On: "transition", Command: []string{"sh", "-c", script}}}
 }
