@@ -3,6 +3,7 @@ package ledger
 import (
 	"flag"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 )
@@ -25,6 +26,9 @@ func fill(b *testing.B, dir string, span time.Duration) *clock {
 			run.Outcome = Failed
 		}
 		check(l.End(run))
+	}
+	check(l.saveCheckpoint())
+	for l.writeDigest() {
 	}
 	crash(l)
 	return c
@@ -52,6 +56,8 @@ func BenchmarkLedger(b *testing.B) {
 				}
 			}},
 			{"scan-failed", scan(Query{Outcomes: []Outcome{Failed}})},
+			{"search", scan(Query{Skim: func(_ string, _ int64, words string) bool { return strings.Contains(words, "overran") }})},
+			{"sum", func(l *Ledger) { check(l.Gists(Query{}, func(*Gist) bool { return true })) }},
 			{"scan-all", scan(Query{})},
 		} {
 			b.Run(fmt.Sprint(span, "/", job.name), func(b *testing.B) {

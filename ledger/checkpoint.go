@@ -10,7 +10,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
-	"github.com/google/renameio/v2"
 )
 
 const (
@@ -27,12 +26,9 @@ type checkpoint struct {
 // readCheckpoint returns nil unless there is an intact one.
 func readCheckpoint(dir string) *index {
 	data, err := os.ReadFile(filepath.Join(dir, indexDir, checkpointName))
-	if err != nil || len(data) < 4 {
-		return nil
-	}
-	text := data[:len(data)-4]
+	text, intact := unseal(data, 0)
 	c := checkpoint{Index: newIndex(dir)}
-	if !slices.Equal(seal(slices.Clip(text)), data) || json.Unmarshal(text, &c) != nil || c.Index.Format != indexFormat {
+	if err != nil || !intact || json.Unmarshal(text, &c) != nil || c.Index.Format != indexFormat {
 		return nil
 	}
 	x := c.Index
@@ -45,12 +41,6 @@ func readCheckpoint(dir string) *index {
 	}
 	x.durable, x.changed = x.Entries.Stored, false
 	return x
-}
-
-// seal appends a checksum.
-func seal(text []byte) []byte {
-	sum := checksum(0, text)
-	return append(text, byte(sum), byte(sum>>8), byte(sum>>16), byte(sum>>24))
 }
 
 // matches reports whether the day files are still the ones that x was built from.
@@ -127,14 +117,17 @@ func (es entries) commit(durable int64, checkpoint []byte) error {
 	if err != nil {
 		return err
 	}
-	return replaceFile(filepath.Join(es.dir, indexDir, checkpointName), seal(checkpoint))
+	return replaceFile(filepath.Join(es.dir, indexDir, checkpointName), seal(checkpoint, 0))
 }
 
-// sweep removes the segments before entry first, those of earlier generations, and what a crash left.
+// sweep removes the segments and digests before entry first, those of earlier generations, and what a crash left.
 func (es entries) sweep(first int64) {
 	keep := map[string]bool{checkpointName: true}
 	for segment := first / segmentEntries; segment*segmentEntries < es.len(); segment++ {
 		keep[filepath.Base(es.segmentPath(segment))] = true
+	}
+	for block := first / blockEntries; block*blockEntries < es.len(); block++ {
+		keep[filepath.Base(es.digestPath(block))] = true
 	}
 	files, _ := os.ReadDir(filepath.Join(es.dir, indexDir)) // leftovers only take space
 	for _, f := range files {
@@ -142,11 +135,4 @@ func (es entries) sweep(first int64) {
 			_ = os.Remove(filepath.Join(es.dir, indexDir, f.Name()))
 		}
 	}
-}
-
-func replaceFile(path string, data []byte) error {
-	if err := renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(filepath.Dir(path))); err != nil {
-		return err
-	}
-	return syncPath(filepath.Dir(path))
 }

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"errors"
-	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -94,21 +93,4 @@ func ending(path string, size int64) (uint32, error) {
 	last := make([]byte, min(size, 1024))
 	_, err = f.ReadAt(last, size-int64(len(last)))
 	return checksum(0, last), err
-}
-
-func checksum(seed uint32, data []byte) uint32 {
-	return crc32.Update(seed, crc32.MakeTable(crc32.Castagnoli), data)
-}
-
-// syncPath makes a file's contents, or a directory's names, durable. What is gone needs no syncing.
-func syncPath(path string) error {
-	f, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	return f.Sync()
 }

@@ -62,11 +62,11 @@ func (e entry) appendTo(dst []byte, seed uint32) []byte {
 	return le.AppendUint32(dst, checksum(seed, dst[start:]))
 }
 
-func decodeEntry(b []byte, seed uint32) (e entry, intact bool) {
+func (e *entry) decode(b []byte, seed uint32) (intact bool) {
 	le := binary.LittleEndian
 	e.offset, e.seq, e.first = int64(le.Uint64(b)), int64(le.Uint64(b[8:])), int64(le.Uint64(b[16:]))
 	e.id, e.started = int64(le.Uint64(b[24:])), int64(le.Uint64(b[32:]))
 	e.day, e.latest, e.back = day(le.Uint32(b[40:])), le.Uint32(b[44:]), le.Uint32(b[48:])
 	e.length, e.outcome, e.trigger, e.whole = le.Uint16(b[52:]), le.Uint16(b[54:]), le.Uint16(b[56:]), b[58] == 1
-	return e, le.Uint32(b[60:]) == checksum(seed, b[:60])
+	return le.Uint32(b[60:]) == checksum(seed, b[:60])
 }

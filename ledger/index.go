@@ -96,6 +96,8 @@ type index struct {
 	open    map[runKey]Run
 	durable int64 // entries that the checkpoint on disk covers
 	changed bool  // since that checkpoint
+
+	digested int64 // blocks that have been given a digest, or can have none
 }
 
 func newIndex(dir string) *index {

@@ -28,7 +28,8 @@ type Ledger struct {
 	dir  string
 	lock *os.File // nil if read-only
 
-	saving sync.Mutex // one checkpoint at a time; taken before mu
+	digesting sync.Mutex // one writer of digests at a time; taken before saving
+	saving    sync.Mutex // one checkpoint or digest at a time; taken before mu
 
 	mu       sync.Mutex
 	options  Options
@@ -70,7 +71,9 @@ func Open(dir string, options Options) (*Ledger, error) {
 	l.SetOptions(options)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.adoptUnsynced()
+	if l.adoptUnsynced(); l.index.digestsDue() {
+		l.scheduleUpkeep()
+	}
 	return l, nil
 }
 

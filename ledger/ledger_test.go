@@ -226,12 +226,3 @@ func TestAwaitFollowsItsOwnRun(t *testing.T) {
 		t.Errorf("after cancelling: %v", err)
 	}
 }
-
-func TestSkimTurnsDownOnlyLiteralLines(t *testing.T) {
-	l := open(t, t.TempDir(), &clock{})
-	for _, name := range []string{"wanted", "unwanted", `quo"ted`, "naïve"} {
-		finish(l, name, Success)
-	}
-	runs := must(l.Query(Query{Skim: func(harness string, _ int64, _ []byte) bool { return harness == "wanted" }}))
-	equal(t, "runs", names(runs), []string{"naïve:1 success", `quo"ted:1 success`, "wanted:1 success"})
-}

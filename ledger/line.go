@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -90,17 +89,6 @@ func (ln *line) decode(text []byte) error {
 		ln.Outcome = Running
 	}
 	return nil
-}
-
-// literalHarness finds the harness of a line that encode wrote, if the line is ASCII with no escapes.
-func literalHarness(text []byte) (name string, ok bool) {
-	var union byte
-	for _, b := range text {
-		union |= b
-	}
-	_, rest, _ := bytes.Cut(text, []byte(`Z","harness":"`))
-	quoted, _, ok := bytes.Cut(rest, []byte(`"`))
-	return string(quoted), ok && bytes.HasPrefix(text, []byte(`{"v":`)) && union < utf8.RuneSelf && bytes.IndexByte(text, '\\') < 0
 }
 
 // plausible keeps a damaged number from exhausting a counter.

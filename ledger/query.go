@@ -22,48 +22,8 @@ type Query struct {
 	BeforeSeq int64 // the Seq of the last run of the previous page
 
 	// Skim, if not nil, can turn a run down before its line is parsed, which is most of a scan's cost.
-	// It is asked only where each of the run's strings stands in the line as it is, in ASCII.
-	Skim func(harness string, id int64, line []byte) (wanted bool)
-}
-
-// filter is a Query made ready to test against entries.
-type filter struct {
-	Query
-	id                 int64
-	sinceSecond        uint32
-	since, until       int64
-	outcomes, triggers []uint16
-}
-
-func newFilter(q Query) filter {
-	f := filter{Query: q, sinceSecond: seconds(q.Since), since: nanos(q.Since), until: nanos(q.Until)}
-	for _, o := range q.Outcomes {
-		f.outcomes = append(f.outcomes, tag(o))
-	}
-	for _, t := range q.Triggers {
-		f.triggers = append(f.triggers, tag(t))
-	}
-	return f
-}
-
-func (f *filter) wantsIdentity(seq, id int64) bool {
-	return (f.id == 0 || id == f.id) && (f.BeforeSeq <= 0 || seq < f.BeforeSeq)
-}
-
-// wantsEntry may let through what wantsRun then turns down, never the reverse.
-func (f *filter) wantsEntry(e *entry) bool {
-	return allows(f.outcomes, e.outcome) && allows(f.triggers, e.trigger) &&
-		(f.Since.IsZero() || e.started >= f.since) && (f.Until.IsZero() || e.started <= f.until)
-}
-
-func (f *filter) wantsRun(r *Run) bool {
-	return f.wantsIdentity(r.Seq, r.ID) && allows(f.Harnesses, r.Harness) &&
-		allows(f.Outcomes, r.Outcome) && allows(f.Triggers, r.Trigger) &&
-		(f.Since.IsZero() || !r.StartedAt.Before(f.Since)) && (f.Until.IsZero() || r.StartedAt.Before(f.Until))
-}
-
-func allows[T comparable](only []T, value T) bool {
-	return len(only) == 0 || slices.Contains(only, value)
+	// It is asked only about the runs whose Gist the index has, in no order.
+	Skim func(harness string, id int64, words string) (wanted bool)
 }
 
 // Query returns the matching runs, newest first.
@@ -81,10 +41,22 @@ func (l *Ledger) Query(q Query) ([]Run, error) {
 func (l *Ledger) Scan(q Query, yield func(Run) bool) error {
 	count := 0
 	return l.withView(q.Harnesses, func(v *view) error {
-		return v.walk(newFilter(q), func(run Run) bool {
+		return v.runs(newFilter(q), func(run Run) bool {
 			count++
 			q.BeforeSeq = run.Seq // where to resume after a rebuild
 			return yield(run) && count != q.Limit
+		})
+	})
+}
+
+// Gists is Scan for sums, and many times quicker. A gist is valid only during the call.
+func (l *Ledger) Gists(q Query, yield func(*Gist) bool) error {
+	count := 0
+	return l.withView(q.Harnesses, func(v *view) error {
+		return v.gists(newFilter(q), func(seq int64, g *Gist) bool {
+			count++
+			q.BeforeSeq = seq
+			return yield(g) && count != q.Limit
 		})
 	})
 }

@@ -96,7 +96,7 @@ func (l *Ledger) checkpointDue() bool {
 		(x.durable == 0 || x.Entries.len()-x.durable >= int64(max(checkpointLines, len(x.Harnesses)/4)))
 }
 
-// upkeep retries the backlog, syncs what no caller did, and keeps the checkpoint close.
+// upkeep retries the backlog, syncs what no caller did, and keeps the checkpoint and the digests close.
 func (l *Ledger) upkeep() {
 	err := l.Writable()
 	if errors.Is(err, ErrReadOnly) {
@@ -110,9 +110,10 @@ func (l *Ledger) upkeep() {
 		err = errors.Join(err, l.saveCheckpoint())
 	}
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	l.timer, l.hurried = nil, err != nil // after a failure, wait before trying again
 	if len(l.backlog) > 0 || len(l.dirty) > 0 || err == nil && l.checkpointDue() {
 		l.scheduleUpkeep()
 	}
+	l.mu.Unlock()
+	l.writeDigests()
 }

@@ -1,7 +1,6 @@
 package history
 
 import (
-	"bytes"
 	"regexp"
 	"slices"
 	"strconv"
@@ -17,9 +16,10 @@ import (
 // Files are matched as they would be shown, so a search cannot confirm a masked secret.
 type search struct {
 	*History
-	lower   string
-	pattern *regexp.Regexp
-	files   map[string]map[int64][]string // by harness: one listing serves all its runs
+	lower    string
+	numbered bool // it could reach the id in NAME:ID
+	pattern  *regexp.Regexp
+	files    map[string]map[int64][]string // by harness: one listing serves all its runs
 }
 
 func (h *History) newSearch(text string) search {
@@ -27,7 +27,10 @@ func (h *History) newSearch(text string) search {
 		return search{}
 	}
 	text = strings.ToValidUTF8(text, "\uFFFD")
-	return search{h, strings.ToLower(text), regexp.MustCompile("(?i)" + regexp.QuoteMeta(text)), map[string]map[int64][]string{}}
+	return search{
+		History: h, lower: strings.ToLower(text), numbered: strings.ContainsAny(text[len(text)-1:], ":0123456789"),
+		pattern: regexp.MustCompile("(?i)" + regexp.QuoteMeta(text)), files: map[string]map[int64][]string{},
+	}
 }
 
 func (s search) in(texts ...string) bool {
@@ -36,11 +39,17 @@ func (s search) in(texts ...string) bool {
 	})
 }
 
-func runName(harness string, id int64) string { return harness + ":" + strconv.FormatInt(id, 10) }
+// named reports whether the text is in the run's name.
+func (s search) named(harness string, id int64) bool {
+	if !s.numbered {
+		return strings.Contains(strings.ToLower(harness), s.lower)
+	}
+	return strings.Contains(strings.ToLower(harness)+":"+strconv.FormatInt(id, 10), s.lower)
+}
 
 // skim turns down only what matches would.
-func (s search) skim(harness string, id int64, line []byte) bool {
-	if strings.Contains(strings.ToLower(runName(harness, id)), s.lower) || bytes.Contains(bytes.ToLower(line), []byte(s.lower)) {
+func (s search) skim(harness string, id int64, words string) bool {
+	if strings.Contains(words, s.lower) || s.named(harness, id) {
 		return true
 	}
 	kept, err := s.hasFiles(harness, id)
@@ -48,15 +57,16 @@ func (s search) skim(harness string, id int64, line []byte) bool {
 }
 
 func (s search) hasFiles(harness string, id int64) (kept bool, err error) {
-	if s.files[harness] == nil {
-		s.files[harness], err = s.runFiles(harness)
+	files := s.files[harness]
+	if files == nil {
+		files, err = s.runFiles(harness)
+		s.files[harness] = files
 	}
-	return len(s.files[harness][id]) > 0, err
+	return len(files[id]) > 0, err
 }
 
 func (s search) matches(run ledger.Run) (found bool, err error) {
-	if s.lower == "" || s.in(runName(run.Harness, run.ID), run.Source, run.EventID, run.TodoID, run.Reason, run.Detail, run.MainModel()) ||
-		slices.ContainsFunc(run.Sessions, func(session ledger.Session) bool { return s.in(session.ID, session.TraceID) }) {
+	if s.lower == "" || s.named(run.Harness, run.ID) || s.in(run.Texts()...) {
 		return true, nil
 	}
 	if kept, err := s.hasFiles(run.Harness, run.ID); !kept || err != nil {

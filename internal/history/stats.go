@@ -23,18 +23,20 @@ func (h *History) Stats(ctx context.Context, in api.StatsRequest) ([]api.StatsRo
 		since = now.AddDate(0, 0, -7)
 	}
 	step, groups := max(1, now.Sub(since)/seriesLength), map[string]*tally{}
-	err := h.ledger.Scan(ledger.Query{Harnesses: in.Names, Since: since}, func(run ledger.Run) bool {
+	err := h.ledger.Gists(ledger.Query{Harnesses: in.Names, Since: since}, func(run *ledger.Gist) bool {
 		key, slot := run.Harness, int(min(run.StartedAt.Sub(since)/step, seriesLength-1))
 		switch by {
 		case api.ByDay:
 			key, slot = run.StartedAt.Local().Format(time.DateOnly), run.StartedAt.Local().Hour()
 		case api.ByModel:
-			key = run.MainModel()
+			key = run.Model
 		}
-		if groups[key] == nil {
-			groups[key] = &tally{StatsRow: api.StatsRow{Key: key, Series: make([]int, seriesLength)}}
+		group := groups[key]
+		if group == nil {
+			group = &tally{StatsRow: api.StatsRow{Key: key, Series: make([]int, seriesLength)}}
+			groups[key] = group
 		}
-		groups[key].add(&run, slot)
+		group.add(run, slot)
 		return ctx.Err() == nil
 	})
 	rows := []api.StatsRow{}
@@ -47,11 +49,14 @@ func (h *History) Stats(ctx context.Context, in api.StatsRequest) ([]api.StatsRo
 type tally struct {
 	api.StatsRow
 	durations []int64
+	tokens    ledger.Tokens
+	cost      float64
+	known     ledger.Known
 }
 
-func (t *tally) add(run *ledger.Run, slot int) {
-	if !run.Ran() {
-		t.Skipped += max(1, run.Coalesced, run.Windows)
+func (t *tally) add(run *ledger.Gist, slot int) {
+	if run.Skipped > 0 {
+		t.Skipped += run.Skipped
 		return
 	}
 	t.Runs++
@@ -62,22 +67,22 @@ func (t *tally) add(run *ledger.Run, slot int) {
 	case run.Outcome.Failure():
 		t.Failed++
 	}
-	if !run.EndedAt.IsZero() && run.Reason != ledger.ReasonSpawn {
+	if run.Known.Has(ledger.Timed) {
 		t.durations = append(t.durations, run.DurationMS)
 	}
-	if run.Tokens != nil {
-		t.Tokens = cmp.Or(t.Tokens, &ledger.Tokens{})
-		*t.Tokens = t.Tokens.Plus(*run.Tokens)
-	}
-	if cost, known := run.KnownCost(); known {
-		t.Cost = cmp.Or(t.Cost, new(0.0))
-		*t.Cost += cost
-	} else if run.Tokens != nil || run.CostSource != "" || run.Agent != "" && run.Reason != ledger.ReasonSpawn {
+	if run.Known.Has(ledger.Uncosted) {
 		t.CostUnknown++
 	}
+	t.known, t.tokens, t.cost = t.known|run.Known, t.tokens.Plus(run.Tokens), t.cost+run.Cost
 }
 
 func (t *tally) row() api.StatsRow {
+	if t.known.Has(ledger.Counted) {
+		t.Tokens = &t.tokens
+	}
+	if t.known.Has(ledger.Costed) {
+		t.Cost = &t.cost
+	}
 	if verdicts := t.Succeeded + t.Failed; verdicts > 0 {
 		t.SuccessRate = new(float64(t.Succeeded) / float64(verdicts))
 	}
