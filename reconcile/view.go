@@ -45,6 +45,21 @@ func (f *Fleet) List(_ context.Context, in api.ListRequest) ([]api.Harness, erro
 	return list, nil
 }
 
+// Rows is a brief List, for a table.
+func (f *Fleet) Rows(_ context.Context, in api.RowsRequest) ([]api.Row, error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now, rows := f.Clock.Now(), make([]api.Row, 0, len(f.order))
+	var h api.Harness
+	for _, m := range f.listed() {
+		if in.Project == "" || m.def.Project == in.Project {
+			h = f.view(m, now, true)
+			rows = append(rows, api.RowOf(&h))
+		}
+	}
+	return rows, nil
+}
+
 // onAllCores calls do with each number below n.
 func onAllCores(n int, do func(int)) {
 	var group sync.WaitGroup

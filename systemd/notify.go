@@ -120,17 +120,22 @@ func (s *FDStore) Inherited() map[string]*os.File {
 
 // Put stores a duplicate of c, in the place of whatever had that name.
 func (s *FDStore) Put(name string, c syscall.Conn) error {
+	s.Drop(name)
+	return s.Add(name, c)
+}
+
+// Add is Put for a name that is known to be free.
+func (s *FDStore) Add(name string, c syscall.Conn) error {
 	if s == nil {
 		return nil
 	}
-	if name == "" || len(name) > 255 || strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' || r == ':' }) {
+	if !isFDName(name) {
 		return fmt.Errorf("store a descriptor: %q is not a short ASCII name", name)
 	}
 	raw, err := c.SyscallConn()
 	if err != nil {
 		return fmt.Errorf("store %s: %w", name, err)
 	}
-	s.Drop(name)
 	// Without FDPOLL=0 the manager drops a terminal when its program exits, with the last output unread.
 	if closed := raw.Control(func(fd uintptr) { err = notify("FDSTORE=1\nFDPOLL=0\nFDNAME="+name, int(fd)) }); closed != nil {
 		return fmt.Errorf("store %s: %w", name, closed)
@@ -140,7 +145,11 @@ func (s *FDStore) Put(name string, c syscall.Conn) error {
 
 // Drop closes the manager's duplicate.
 func (s *FDStore) Drop(name string) {
-	if s != nil {
+	if s != nil && isFDName(name) {
 		_ = notify("FDSTOREREMOVE=1\nFDNAME=" + name) // at worst the next process inherits it and drops it
 	}
+}
+
+func isFDName(name string) bool {
+	return name != "" && len(name) <= 255 && !strings.ContainsFunc(name, func(r rune) bool { return r <= ' ' || r > '~' || r == ':' })
 }

@@ -1,7 +1,9 @@
 package api
 
 import (
+	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -25,13 +27,12 @@ const (
 // Dialer opens one connection to a daemon.
 type Dialer func(context.Context) (net.Conn, error)
 
-// Client talks to one daemon. It is safe for concurrent use and connects on demand.
+// Client talks to one daemon. It is safe for concurrent use, and each call has a connection of its own.
 type Client struct {
-	where     string
-	dial      Dialer
-	transport *http.Transport
-	readOnly  bool
-	version   atomic.Pointer[string]
+	where    string
+	dial     Dialer
+	readOnly bool
+	version  atomic.Pointer[string]
 }
 
 // NewClient returns a client of the daemon on a Unix socket.
@@ -53,11 +54,7 @@ func SocketDialer(socket string) Dialer {
 
 // NewClientWith returns a client that connects with dial; where names the daemon in errors.
 func NewClientWith(where string, dial Dialer) *Client {
-	return &Client{where: where, dial: dial, transport: &http.Transport{
-		DialContext:        func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
-		DisableCompression: true,
-		ReadBufferSize:     64 << 10,
-	}}
+	return &Client{where: where, dial: dial}
 }
 
 // ReadOnly returns a client of the same daemon whose every change is refused.
@@ -78,9 +75,6 @@ func (c *Client) DaemonVersion() string {
 	return ""
 }
 
-// Close drops idle connections.
-func (c *Client) Close() { c.transport.CloseIdleConnections() }
-
 func newRequest[In any](ctx context.Context, c *Client, name string, in In) (*http.Request, error) {
 	body, err := json.Marshal(in)
 	if err != nil {
@@ -97,20 +91,48 @@ func newRequest[In any](ctx context.Context, c *Client, name string, in In) (*ht
 	return request, nil
 }
 
-func post[In any](ctx context.Context, c *Client, name string, in In) (io.ReadCloser, error) {
+// post does without http.Transport, whose goroutines cost a quick verb more than connecting does.
+func post[In any](ctx context.Context, c *Client, name string, in In) (*replyBody, error) {
 	request, err := newRequest(ctx, c, name, in)
 	if err != nil {
 		return nil, err
 	}
-	response, err := c.transport.RoundTrip(request)
+	request.Close = true
+	conn, err := c.dial(ctx)
 	if err != nil {
 		return nil, c.lost(ctx, err)
 	}
-	if err := c.check(response, http.StatusOK); err != nil {
-		response.Body.Close()
+	body := &replyBody{conn: conn, unwatch: context.AfterFunc(ctx, func() { conn.Close() })}
+	response, err := c.exchange(conn, bufio.NewReader(conn), request, http.StatusOK) //nolint:bodyclose // see replyBody
+	if err != nil {
+		body.Close()
 		return nil, err
 	}
-	return response.Body, nil
+	body.Reader, body.size = response.Body, min(max(0, response.ContentLength), MaxRequestBytes)
+	return body, nil
+}
+
+// replyBody hangs up when it is closed, where net/http's would read a stream to its end.
+type replyBody struct {
+	io.Reader
+	size    int64 // as far as it is known
+	conn    net.Conn
+	unwatch func() bool
+}
+
+func (b *replyBody) Close() error {
+	b.unwatch()
+	return b.conn.Close()
+}
+
+// exchange sends a request, and returns the response if it has the wanted status.
+func (c *Client) exchange(conn net.Conn, reader *bufio.Reader, request *http.Request, want int) (*http.Response, error) {
+	unsent := request.Write(conn) // a daemon can refuse before it has read it all
+	response, err := http.ReadResponse(reader, request)
+	if err != nil {
+		return nil, c.lost(request.Context(), cmp.Or(unsent, err))
+	}
+	return response, c.check(response, want)
 }
 
 func (c *Client) check(response *http.Response, want int) error {

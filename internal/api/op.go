@@ -3,12 +3,13 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
+	"strconv"
 )
 
 // Access says what an operation may do.
@@ -32,19 +33,28 @@ type Op[In, Out any] struct {
 // Call performs the operation. A refusal is a *problem.Error.
 func (o Op[In, Out]) Call(ctx context.Context, c *Client, in In) (Out, error) {
 	var out Out
-	body, err := post(ctx, c, o.Name, in)
+	reply, err := o.Raw(ctx, c, in)
 	if err != nil {
 		return out, err
-	}
-	defer body.Close()
-	reply, err := io.ReadAll(body)
-	if err != nil {
-		return out, c.lost(ctx, err)
 	}
 	if err := decodeReply(reply, &out); err != nil {
 		return out, fmt.Errorf("read the reply to %s: %w", o.Name, err)
 	}
 	return out, nil
+}
+
+// Raw is Call for a reply that is passed on as JSON.
+func (o Op[In, Out]) Raw(ctx context.Context, c *Client, in In) ([]byte, error) {
+	body, err := post(ctx, c, o.Name, in)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	reply := bytes.NewBuffer(make([]byte, 0, body.size+bytes.MinRead))
+	if _, err := reply.ReadFrom(body); err != nil {
+		return nil, c.lost(ctx, err)
+	}
+	return reply.Bytes(), nil
 }
 
 // Handle serves the operation with do.
@@ -54,8 +64,13 @@ func (o Op[In, Out]) Handle(s *Server, do func(context.Context, In) (Out, error)
 		if err != nil {
 			return err
 		}
+		reply, err := encodeReply(out)
+		if err != nil {
+			return err
+		}
 		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(out) // fails only when the client has gone
+		w.Header().Set("Content-Length", strconv.Itoa(len(reply)))
+		_, _ = w.Write(reply) // fails only when the client has gone
 		return nil
 	})
 }

@@ -8,6 +8,7 @@ import (
 // Operations on the fleet.
 var (
 	List     = Op[ListRequest, []Harness]{"list", Reads}
+	Rows     = Op[RowsRequest, []Row]{"rows", Reads}
 	Describe = Op[NameRequest, Harness]{"describe", Reads}
 	Start    = Op[LifecycleRequest, Transition]{"start", Changes}
 	Stop     = Op[LifecycleRequest, Transition]{"stop", Changes}

@@ -2,13 +2,23 @@ package api
 
 import (
 	"bytes"
+	stdjson "encoding/json"
 	"reflect"
 
 	"github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
-// decodeReply reads what encoding/json wrote, in a third of the time that it would take on a long list.
+// encodeReply writes what `--json` prints, less the indentation.
+func encodeReply[Out any](out Out) ([]byte, error) {
+	var reply bytes.Buffer
+	encoder := stdjson.NewEncoder(&reply)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(out)
+	return reply.Bytes(), err
+}
+
+// decodeReply takes a third of the time that encoding/json would on a long list.
 func decodeReply[Out any](reply []byte, out *Out) error {
 	if list := reflect.ValueOf(out).Elem(); list.Kind() == reflect.Slice {
 		list.Grow(1 + bytes.Count(reply, []byte(`},{"`))) // items are large, so growing by steps costs as much as parsing

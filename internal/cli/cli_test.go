@@ -105,6 +105,7 @@ func TestErrorsInAPipeAndInJSON(t *testing.T) {
 func TestJSONShapes(t *testing.T) {
 	s := scripted(t)
 	api.List.Handle(s, func(context.Context, api.ListRequest) ([]api.Harness, error) { return nil, nil })
+	api.Rows.Handle(s, func(context.Context, api.RowsRequest) ([]api.Row, error) { return nil, nil })
 	api.CaptureScreen.Handle(s, func(context.Context, api.NameRequest) (api.Capture, error) {
 		return api.Capture{Name: "a", Text: "<\u009b£>"}, nil
 	})
@@ -214,7 +215,7 @@ func TestWaitingMarker(t *testing.T) {
 	h := api.Harness{Name: "stuck", State: api.Running, Waiting: true, WaitingFor: "y/n prompt", IdleMS: 252_000}
 	const marker = "⏸ waiting for input (y/n prompt) · screen idle 4m12s"
 	for terminal, want := range map[bool]string{false: "● running " + marker, true: "\n  " + marker + "\n"} {
-		if got := string(harnessTable([]api.Harness{h}, false, terminal, time.Now()).Render(nil, 0)); !strings.Contains(got, want) {
+		if got := string(harnessTable([]api.Row{api.RowOf(&h)}, false, terminal, time.Now()).Render(nil, 0)); !strings.Contains(got, want) {
 			t.Errorf("no %q in:\n%s", want, got)
 		}
 	}

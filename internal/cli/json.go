@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -24,7 +25,24 @@ func writeJSON[T any](w io.Writer, value T, indent string) error {
 	if err := encoder.Encode(value); err != nil {
 		return err
 	}
-	data := escapeC1(stamp(encoded.Bytes()))
+	return writeEncoded(w, encoded.Bytes(), indent)
+}
+
+// printReply is printJSON of an operation's reply, which it need not decode.
+func printReply[In, Out any](ctx context.Context, a *app, op api.Op[In, Out], in In) error {
+	client, err := a.client()
+	if err != nil {
+		return err
+	}
+	reply, err := op.Raw(ctx, client, in)
+	if err != nil {
+		return err
+	}
+	return writeEncoded(a.out, reply, "  ")
+}
+
+func writeEncoded(w io.Writer, encoded []byte, indent string) error {
+	data := escapeC1(stamp(encoded))
 	if indent != "" {
 		indented := jsontext.Value(data)
 		if err := indented.Indent(jsontext.WithIndent(indent)); err != nil {
@@ -40,7 +58,7 @@ func stamp(data []byte) []byte {
 	switch {
 	case string(data) == "null\n":
 		return []byte("[]\n")
-	case data[0] != '{':
+	case !bytes.HasPrefix(data, []byte("{")):
 		return data
 	}
 	stamped := fmt.Appendf(nil, `{"schema_version":%d`, api.SchemaVersion)

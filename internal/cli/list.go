@@ -59,27 +59,34 @@ func psCommand(a *app) *cobra.Command {
 
 func runList(ctx context.Context, a *app, options listOptions) error {
 	request := api.ListRequest{Project: options.project, Brief: !a.json, Children: a.json, Usage: options.wide}
-	table := func(harnesses []api.Harness) *ui.Table {
-		return harnessTable(harnesses, options.wide, a.out.Terminal, time.Now())
+	table := func(rows []api.Row) *ui.Table { return harnessTable(rows, options.wide, a.out.Terminal, time.Now()) }
+	var rows []api.Row
+	var err error
+	switch {
+	case a.allHosts:
+		whole := func(harnesses []api.Harness) *ui.Table { return table(api.RowsOf(harnesses)) }
+		return survey[api.Harness]{ask: asking(api.List, request), table: whole, none: "no harnesses"}.run(ctx, a)
+	case a.json:
+		return printReply(ctx, a, api.List, request)
+	case options.wide:
+		var harnesses []api.Harness
+		harnesses, err = call(ctx, a, api.List, request)
+		rows = api.RowsOf(harnesses)
+	default:
+		rows, err = call(ctx, a, api.Rows, api.RowsRequest{Project: options.project})
 	}
-	if a.allHosts {
-		return survey[api.Harness]{ask: asking(api.List, request), table: table, none: "no harnesses"}.run(ctx, a)
-	}
-	harnesses, err := call(ctx, a, api.List, request)
 	switch {
 	case err != nil:
 		return err
-	case a.json:
-		return printJSON(a, harnesses)
-	case len(harnesses) == 0 && options.project != "":
+	case len(rows) == 0 && options.project != "":
 		return a.nothing("project "+options.project+" is not up", "harness up")
-	case len(harnesses) == 0:
+	case len(rows) == 0:
 		return a.nothing("no harnesses", "harness init, or harness run COMMAND")
 	}
-	return a.out.Table(table(harnesses))
+	return a.out.Table(table(rows))
 }
 
-func harnessTable(harnesses []api.Harness, wide, terminal bool, now time.Time) *ui.Table {
+func harnessTable(rows []api.Row, wide, terminal bool, now time.Time) *ui.Table {
 	columns := []ui.Column{
 		{Title: "NAME"}, {Title: "STATE"},
 		{Title: "ENABLED", Drop: 6}, {Title: "RESTARTS", Right: true, Drop: 4}, {Title: "PID", Right: true, Drop: 5},
@@ -89,10 +96,9 @@ func harnessTable(harnesses []api.Harness, wide, terminal bool, now time.Time) *
 		columns = append(columns, ui.Column{Title: "CPU", Right: true}, ui.Column{Title: "MEMORY", Right: true}, ui.Column{Title: "TASKS", Right: true})
 	}
 	table := ui.NewTable(append(columns, ui.Column{Title: "DESCRIPTION", Min: 14, Drop: 7})...)
-	table.Grow(len(harnesses))
+	table.Grow(len(rows))
 	row := make([]ui.Span, 0, len(columns)+1)
-	for i := range harnesses {
-		h := &harnesses[i]
+	for h := range api.Harnesses(rows) {
 		name, enabled := h.Name, ui.YesNo(h.Enabled)
 		if h.InProfile {
 			name += " *"

@@ -40,7 +40,7 @@ an edit: new members start and dropped ones go. A project's file runs nothing un
 			case a.json:
 				return printJSON(a, up)
 			}
-			return a.out.Table(harnessTable(up.Harnesses, false, a.out.Terminal, time.Now()))
+			return a.out.Table(harnessTable(api.RowsOf(up.Harnesses), false, a.out.Terminal, time.Now()))
 		},
 	}
 }

@@ -15,72 +15,77 @@ import (
 // group is a heading of the help and the verbs under it.
 type group struct {
 	title string
-	verbs []*cobra.Command
+	verbs []verb
 }
 
-func groups(a *app) []group {
+type verb struct {
+	name    string
+	command func(*app) *cobra.Command
+}
+
+func groups() []group {
 	return []group{
-		{"See the fleet", []*cobra.Command{
-			listCommand(a),
-			psCommand(a),
-			describeCommand(a),
-			logsCommand(a),
-			eventsCommand(a),
+		{"See the fleet", []verb{
+			{"list", listCommand},
+			{"ps", psCommand},
+			{"describe", describeCommand},
+			{"logs", logsCommand},
+			{"events", eventsCommand},
 		}},
-		{"Start and stop", []*cobra.Command{
-			startCommand(a),
-			stopCommand(a),
-			restartCommand(a),
-			pauseCommand(a),
-			unpauseCommand(a),
-			drainCommand(a),
-			undrainCommand(a),
-			upCommand(a),
-			downCommand(a),
-			rmCommand(a),
+		{"Start and stop", []verb{
+			{"start", startCommand},
+			{"stop", stopCommand},
+			{"restart", restartCommand},
+			{"pause", pauseCommand},
+			{"unpause", unpauseCommand},
+			{"drain", drainCommand},
+			{"undrain", undrainCommand},
+			{"up", upCommand},
+			{"down", downCommand},
+			{"rm", rmCommand},
 		}},
-		{"Work with a terminal", []*cobra.Command{
-			runCommand(a),
-			attachCommand(a),
-			captureCommand(a),
-			sendCommand(a),
-			waitCommand(a),
+		{"Work with a terminal", []verb{
+			{"run", runCommand},
+			{"attach", attachCommand},
+			{"capture", captureCommand},
+			{"send", sendCommand},
+			{"wait", waitCommand},
 		}},
-		{"Ask an agent", []*cobra.Command{
-			promptCommand(a),
-			continueCommand(a),
-			showCommand(a),
-			replayCommand(a),
-			cancelCommand(a),
-			workflowCommand(a),
-			suiteCommand(a),
+		{"Ask an agent", []verb{
+			{"prompt", promptCommand},
+			{"continue", continueCommand},
+			{"show", showCommand},
+			{"replay", replayCommand},
+			{"cancel", cancelCommand},
+			{"workflow", workflowCommand},
+			{"suite", suiteCommand},
 		}},
-		{"Jobs and history", []*cobra.Command{
-			jobsCommand(a),
-			runsCommand(a),
-			statsCommand(a),
-			triggerCommand(a),
-			triggersCommand(a),
-			enqueueCommand(a),
+		{"Jobs and history", []verb{
+			{"jobs", jobsCommand},
+			{"runs", runsCommand},
+			{"stats", statsCommand},
+			{"trigger", triggerCommand},
+			{"triggers", triggersCommand},
+			{"enqueue", enqueueCommand},
 		}},
-		{"Configure", []*cobra.Command{
-			planCommand(a),
-			initCommand(a),
-			checkCommand(a),
-			reloadCommand(a),
-			profilesCommand(a),
-			useProfileCommand(a),
+		{"Configure", []verb{
+			{"plan", planCommand},
+			{"init", initCommand},
+			{"check", checkCommand},
+			{"reload", reloadCommand},
+			{"profiles", profilesCommand},
+			{"use-profile", useProfileCommand},
 		}},
-		{"Agent packages", []*cobra.Command{
-			stableCommand(a),
-			agentCommand(a),
+		{"Agent packages", []verb{
+			{"stable", stableCommand},
+			{"agent", agentCommand},
 		}},
-		{"Operate", []*cobra.Command{
-			daemonCommand(a),
-			doctorCommand(a),
-			metricsCommand(a),
-			mcpCommand(a),
-			authCommand(a),
+		{"Operate", []verb{
+			{"daemon", daemonCommand},
+			{"doctor", doctorCommand},
+			{"metrics", metricsCommand},
+			{"mcp", mcpCommand},
+			{"auth", authCommand},
 		}},
 	}
 }
@@ -135,12 +140,23 @@ they fail, fired by schedules and events, and always there to attach to.`,
 	flags.StringVar(&a.configFlag, "config", "", "the global config `FILE` (default ~/.config/harness/harness.toml)")
 	flags.BoolVar(&a.json, "json", false, "print JSON")
 	hostFlag(a, root)
+	// Building every verb would add a tenth to the time of a quick one.
+	for _, group := range groups() {
+		for _, verb := range group.verbs {
+			if len(a.args) > 0 && a.args[0] == verb.name {
+				root.CompletionOptions.DisableDefaultCmd = true
+				root.AddCommand(verb.command(a))
+				return root
+			}
+		}
+	}
 	root.AddCommand(bridgeCommand(a))
-	for _, group := range groups(a) {
+	for _, group := range groups() {
 		root.AddGroup(&cobra.Group{ID: group.title, Title: group.title + ":"})
 		for _, verb := range group.verbs {
-			verb.GroupID = group.title
-			root.AddCommand(verb)
+			cmd := verb.command(a)
+			cmd.GroupID = group.title
+			root.AddCommand(cmd)
 		}
 	}
 	return root

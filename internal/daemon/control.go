@@ -38,6 +38,7 @@ func (d *daemon) serveControl(listener net.Listener) {
 func (d *daemon) routeFleet(s *api.Server) {
 	f := d.fleet
 	api.List.Handle(s, f.List)
+	api.Rows.Handle(s, f.Rows)
 	api.Describe.Handle(s, f.Describe)
 	api.Start.Handle(s, func(ctx context.Context, in api.LifecycleRequest) (api.Transition, error) {
 		started, err := f.Start(ctx, in)

@@ -124,7 +124,6 @@ func (s *Server) serve(session ssh.Session) {
 	if readOnly {
 		client = client.ReadOnly()
 	}
-	defer client.Close()
 	host, _ := os.Hostname() // it only labels the header
 	err := tui.Run(ctx, client, tui.Options{
 		Where: session.User() + "@" + host, Env: append(session.Environ(), "TERM="+pty.Term),
