@@ -18,6 +18,13 @@ const (
 	projectFile
 )
 
+func (k fileKind) String() string {
+	if k == dropInFile {
+		return "a drop-in"
+	}
+	return "a project file"
+}
+
 // table is a top-level table.
 type table struct {
 	name  string

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"harness/internal/config"
 	"harness/internal/config/keys"
 	"harness/internal/config/manifest"
 	"harness/internal/config/tomldoc"
@@ -138,7 +139,7 @@ type Installed struct {
 
 // List lists the harnesses of the global config that come from packages.
 func (s Store) List(ctx context.Context) ([]Installed, error) {
-	tables, err := s.sourced()
+	tables, err := onlySourced(asTables(config.Glance(s.Config, "harness", "source", s.Layout)))
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"unicode"
 
+	"harness/internal/config"
 	"harness/internal/config/edit"
 	"harness/internal/config/keys"
 	"harness/internal/config/manifest"
@@ -33,7 +34,7 @@ type Stable struct {
 func (s Store) clone(name string) clone { return clone(filepath.Join(s.root(), "stables", name)) }
 
 func (s Store) stables() ([]Stable, error) {
-	tables, err := s.tables("stable")
+	tables, err := asTables(config.Glance(s.Config, "stable", "stable", s.Layout))
 	var stables []Stable
 	for _, t := range tables {
 		if remote := t.text("remote"); manifest.IsName(t.Key) {

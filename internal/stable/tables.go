@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"harness/internal/config"
@@ -29,7 +30,10 @@ func (t table) text(key string) string {
 }
 
 func (s Store) tables(kind string) ([]table, error) {
-	nodes, err := config.Written(s.Config, kind, s.Layout)
+	return asTables(config.Written(s.Config, kind, s.Layout))
+}
+
+func asTables(nodes []*tomldoc.Node, err error) ([]table, error) {
 	tables := make([]table, len(nodes))
 	for i, n := range nodes {
 		tables[i] = newTable(n)
@@ -44,14 +48,10 @@ func newTable(n *tomldoc.Node) table {
 }
 
 // sourced lists the harnesses that come from a package.
-func (s Store) sourced() (sourced []table, err error) {
-	tables, err := s.tables("harness")
-	for _, t := range tables {
-		if t.source.SHA != "" {
-			sourced = append(sourced, t)
-		}
-	}
-	return sourced, err
+func (s Store) sourced() ([]table, error) { return onlySourced(s.tables("harness")) }
+
+func onlySourced(tables []table, err error) ([]table, error) {
+	return slices.DeleteFunc(tables, func(t table) bool { return t.source.SHA == "" }), err
 }
 
 func (s Store) removeTable(path ...string) error {

@@ -55,7 +55,7 @@ func (d *Decoder) table(n *tomldoc.Node, into reflect.Value) {
 		}
 	}
 	for i := range list {
-		if k := &list[i]; k.Is("required") && n.Get(k.Name) == nil {
+		if k := &list[i]; k.required && n.Get(k.Name) == nil {
 			hint := "add it"
 			if len(k.Enum) > 0 {
 				hint = "set it to " + OneOf(k.Enum)

@@ -28,8 +28,9 @@ type Key struct {
 	Type                                    reflect.Type
 	Form                                    Form // of the value, or of each item of a list or map
 
-	rules []string
-	field int
+	rules    []string
+	required bool
+	field    int
 }
 
 // Form is how a value is written.
@@ -88,7 +89,7 @@ func Of(t reflect.Type) []Key {
 			Name: name, Doc: get("doc"), Default: get("default"), Min: get("min"), Max: get("max"), Env: get("env"), Flag: get("flag"),
 			Enum: strings.Fields(get("enum")), Type: field.Type, Form: Form(get("form")), rules: strings.Split(get("is"), ","), field: i,
 		}
-		if k.Form == "" {
+		if k.required = k.Is("required"); k.Form == "" {
 			k.Form = formOf(k.Item())
 		}
 		list = append(list, k)

@@ -230,25 +230,3 @@ func (s *scanner) members(closer byte, member func()) {
 		}
 	}
 }
-
-// Peek reads one string of a top-level table without parsing, also from text that is broken elsewhere.
-func Peek(text, table, key string) string {
-	if !strings.Contains(text, key) {
-		return ""
-	}
-	// With no multi-line string before it, a line that looks like the header is the header.
-	if at := strings.Index(text, "["+table+"]"); at > 0 && text[at-1] == '\n' && !strings.Contains(text[:at], `"""`) && !strings.Contains(text[:at], "'''") {
-		text = text[at:]
-	}
-	inTable := false
-	for e := range Scan(text) {
-		if len(e.Path) == 2 && e.Path[0] == table && e.Path[1] == key {
-			return Unquote(text[e.ValueStart:e.ValueEnd])
-		}
-		if inTable && e.Header {
-			break
-		}
-		inTable = inTable || e.Header && len(e.Path) == 1 && e.Path[0] == table
-	}
-	return ""
-}

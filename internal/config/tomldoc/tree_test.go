@@ -39,7 +39,7 @@ func TestOrderAndLines(t *testing.T) {
 	}
 }
 
-// The scanner must find every key that the library finds.
+// The scanner must find every key that the library finds, and an excerpt keep all of a table.
 func FuzzParse(f *testing.F) {
 	f.Add(tricky)
 	f.Fuzz(func(t *testing.T, text string) {
@@ -47,6 +47,12 @@ func FuzzParse(f *testing.F) {
 		root, err := Parse(text)
 		if err != nil {
 			return
+		}
+		listed := func(e Entry) bool { return e.Path[0] == "list" }
+		if part, err := Parse(Excerpt(text, listed)); err == nil && root.Get("list") != nil {
+			if got, want := part.Get("list"), root.Get("list"); got == nil || got.String() != want.String() || got.Line != want.Line {
+				t.Errorf("the excerpt lost some of %s", want)
+			}
 		}
 		for _, key := range outline(root) {
 			if strings.HasSuffix(key, ":0") {
