@@ -74,7 +74,7 @@ func (e *Env) parse(path, text string) error {
 		if line == "" || line[0] == '#' {
 			continue
 		}
-		if !assigns || name == "" {
+		if !assigns || name == "" || strings.ContainsAny(name, " \t") {
 			doubt("the line is not NAME=value, and is ignored", "keep each value on one line, and start a comment with #")
 			continue
 		}

@@ -68,13 +68,13 @@ func TestPruneTakesOnlyItsOwnDirectories(t *testing.T) {
 
 func TestEnvFiles(t *testing.T) {
 	w := newWorld(t)
-	first := w.write("a.env", "\uFEFFexport API_KEY = 'first-secret'\r\n# A=1\r\nB=\"x=$y # z\"\r\nnothing\r\n=1\r\nC='\r\nPASS=short\r\nD=1 # one")
+	first := w.write("a.env", "\uFEFFexport API_KEY = 'first-secret'\r\n# A=1\r\nB=\"x=$y # z\"\r\nnothing\r\n=1\r\nC='\r\nPASS=short\r\nD=1 # one\nset E=1")
 	env := must(ReadEnvFiles([]string{first, w.path("gone"), w.write("b.env", "API_KEY=second-secret\n")}))
 	var doubted []int
 	for _, doubt := range env.Doubts {
 		doubted = append(doubted, doubt.Line)
 	}
-	equal(t, doubted, []int{4, 5, 8})
+	equal(t, doubted, []int{4, 5, 8, 9})
 	equal(t, env, Env{
 		Doubts:  env.Doubts,
 		Vars:    map[string]string{"API_KEY": "second-secret", "B": "x=$y # z", "C": "'", "PASS": "short", "D": "1 # one"},
