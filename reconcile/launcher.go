@@ -32,7 +32,7 @@ func (f *Fleet) Launch(ctx context.Context, request *launch.Request) {
 
 // Exited keeps ExecStopPost waiting until the exit is dealt with. Until then the unit still shows
 // whether someone asked for it, and `systemctl stop` returns to a listing and a ledger that agree.
-func (f *Fleet) Exited(id string, _ int) {
+func (f *Fleet) Exited(id string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	s := f.slots[id]

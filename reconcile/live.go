@@ -33,22 +33,48 @@ func (f *Fleet) livePath(name string) string {
 // checkpoint is where the tracker of a member's agent keeps its place.
 func (f *Fleet) checkpoint(m *member) string { return filepath.Join(f.liveDir(), m.Main.id+".agent") }
 
+// liveStamp tells whether a live file is up to date. Definitions are most of it, and are replaced rather than changed.
+type liveStamp struct {
+	def, runDef *config.Harness
+	rest        uint64
+}
+
+func (file liveFile) stamp() liveStamp {
+	stamp := liveStamp{def: file.Def}
+	if file.Def = nil; file.Run != nil {
+		file.Run = new(*file.Run)
+		stamp.runDef, file.Run.Def = file.Run.Def, nil
+	}
+	var sum maphash.Hash
+	sum.SetSeed(liveSeed)
+	_ = json.NewEncoder(&sum).Encode(&file) // writing the file would fail in the same way
+	stamp.rest = sum.Sum64()
+	return stamp
+}
+
 // persist writes a member's live file if it has changed.
 func (f *Fleet) persist(m *member) {
 	file := liveFile{Name: m.name, live: m.live, Saved: m.saved}
 	if !m.durable() {
 		file.Def = m.def
 	}
-	data, err := json.Marshal(file)
-	if sum := maphash.Bytes(liveSeed, data); err == nil && sum != m.written {
-		path := f.livePath(m.name)
-		if err = os.WriteFile(path+".new", data, 0o600); err == nil {
-			m.written, err = sum, os.Rename(path+".new", path)
-		}
+	stamp := file.stamp()
+	if stamp == m.written {
+		return
+	}
+	path := f.livePath(m.name)
+	data, err := json.Marshal(&file)
+	if err == nil {
+		err = os.WriteFile(path+".new", data, 0o600)
+	}
+	if err == nil {
+		err = os.Rename(path+".new", path)
 	}
 	if err != nil {
 		f.Log.Error("cannot note a harness's state; it would not survive a daemon restart", "harness", m.name, "error", err)
+		return
 	}
+	m.written = stamp
 }
 
 func (f *Fleet) unpersist(name string) {

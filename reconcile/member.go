@@ -55,7 +55,7 @@ type member struct {
 	timerCued   bool   // someone may have stopped it
 
 	shown     shown
-	written   uint64 // a hash of the live file
+	written   liveStamp
 	wake      time.Time
 	retryAt   time.Time // no step before this: the manager failed
 	changed   signal

@@ -288,7 +288,7 @@ func (f *Fleet) setLimits(m *member) {
 
 func (f *Fleet) removeUnit(s *slot) error {
 	m := s.member
-	main, timer, closing := s == &m.Main, m.timerSet != "", f.closing
+	main, pinned, timer, closing := s == &m.Main, s.pinned(), m.timerSet != "", f.closing
 	err := f.ask(0, func(ctx context.Context) error {
 		if closing && f.Manager.ShuttingDown(ctx) {
 			return os.RemoveAll(f.Layout.UnitDir(s.id)) // it stops a timer only after the daemon, so waiting would deadlock
@@ -298,7 +298,11 @@ func (f *Fleet) removeUnit(s *slot) error {
 				return err
 			}
 		}
-		return errors.Join(f.Manager.Remove(ctx, s.unit), os.RemoveAll(f.Layout.UnitDir(s.id)))
+		remove := f.Manager.Remove
+		if !pinned {
+			remove = f.Manager.Stop // nothing keeps it loaded
+		}
+		return errors.Join(remove(ctx, s.unit), os.RemoveAll(f.Layout.UnitDir(s.id)))
 	})
 	if err != nil && !f.closing { // the next daemon removes what is left
 		return err

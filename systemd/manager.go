@@ -94,11 +94,10 @@ type Status struct {
 	Active       State
 	Sub          string
 	MainPID      int
-	ControlPID   int // of ExecStopPost, while it runs
 	InvocationID string
 	Job          Job
-	Result       string // "success", "exit-code", "signal", "timeout" ...
-	ExitCode     int    // of the last main process, or the number of the signal that ended it
+	Result       string // once it is down: "success", "exit-code", "signal", "timeout" ...
+	ExitCode     int    // and of its last main process, or the number of the signal that ended it
 	Stopped      bool   // it is down, and was on its way there before its main process ended
 	Cgroup       string // below the cgroup root; empty when there is none
 	Fingerprint  string

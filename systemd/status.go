@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"os"
+	"strings"
 
 	sd "github.com/coreos/go-systemd/v22/dbus"
 	"github.com/godbus/dbus/v5"
@@ -33,16 +34,15 @@ func (c *Conn) row(ctx context.Context, unit string) (sd.UnitStatus, error) {
 // Status implements Manager. It asks for each property by name, since GetAll computes hundreds.
 func (c *Conn) Status(ctx context.Context, unit string) (Status, error) {
 	var (
-		s                   Status
-		rows                []sd.UnitStatus
-		invocation          []byte
-		mainPID, controlPID uint32
-		exitCode            int32
+		s          Status
+		rows       []sd.UnitStatus
+		invocation []byte
+		mainPID    uint32
+		exitCode   int32
 	)
 	// The answers are not one snapshot. The row comes last, so details are never newer than the state.
 	err := c.send(ctx,
 		get(unit, "Service", "MainPID", &mainPID),
-		get(unit, "Service", "ControlPID", &controlPID),
 		get(unit, "Unit", "InvocationID", &invocation),
 		get(unit, "Service", "ControlGroup", &s.Cgroup),
 		method("ListUnitsByNames", []string{unit}).into(&rows))
@@ -56,14 +56,15 @@ func (c *Conn) Status(ctx context.Context, unit string) (Status, error) {
 		return Status{}, failed("read", unit, err)
 	}
 	row := rows[0]
+	s.Cgroup = strings.Clone(s.Cgroup) // a run keeps it, and with it the decoder's whole buffer
 	s.Loaded, s.Active, s.Sub = row.LoadState == "loaded", State(row.ActiveState), row.SubState
 	s.Job, s.Fingerprint, s.Result = Job(row.JobType), fingerprintIn(row.Description), "success"
-	s.MainPID, s.ControlPID, s.InvocationID = int(mainPID), int(controlPID), hex.EncodeToString(invocation)
-	if s.Loaded && s.Sub != "start" && s.Sub != "running" {
+	s.MainPID, s.InvocationID = int(mainPID), hex.EncodeToString(invocation)
+	if s.Loaded && s.Active.Down() {
 		var left, exited uint64
 		err = c.send(ctx, get(unit, "Service", "Result", &s.Result), get(unit, "Service", "ExecMainStatus", &exitCode),
 			get(unit, "Unit", "ActiveExitTimestampMonotonic", &left), get(unit, "Service", "ExecMainExitTimestampMonotonic", &exited))
-		s.ExitCode, s.Stopped = int(exitCode), s.Active.Down() && 0 < left && left < exited
+		s.ExitCode, s.Stopped = int(exitCode), 0 < left && left < exited
 	}
 	return s, failed("read", unit, err)
 }

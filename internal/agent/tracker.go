@@ -82,9 +82,10 @@ func (o *Observer) Follow(target Target) *Tracker {
 	}
 	t.streamed = target.Stream != "" && t.driver.stream != nil
 	resumed := t.restore()
+	t.target.Env = nil // it is large, and holds secrets
 	if Observable(h) {
 		if !resumed {
-			t.begin()
+			t.begin(target.Env)
 		}
 		t.place, t.store = placeOf(h, target.Workdir, []string{"HOME=" + t.saved.Home}), t.saved.Store
 		if zone, err := time.LoadLocation(strings.TrimPrefix(t.saved.Zone, ":")); err == nil && t.saved.Zone != "" {
@@ -103,9 +104,9 @@ func (o *Observer) Follow(target Target) *Tracker {
 	return t
 }
 
-func (t *Tracker) begin() {
+func (t *Tracker) begin(env []string) {
 	home, _ := os.UserHomeDir() // for an environment that names none
-	p := placeOf(t.target.Harness, t.target.Workdir, append([]string{"HOME=" + home}, t.target.Env...))
+	p := placeOf(t.target.Harness, t.target.Workdir, append([]string{"HOME=" + home}, env...))
 	t.saved.Store, t.saved.Home, t.saved.Zone = t.driver.store(p), p.getenv("HOME"), p.getenv("TZ")
 	t.saved.Searched = t.target.Started
 	t.saved.Fold.Facts.ResumeFailed = t.target.Resumes && t.driver.lost != nil && t.driver.lost(p, t.saved.Store, t.target.Session)

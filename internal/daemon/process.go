@@ -12,6 +12,7 @@ import (
 	"net/http/pprof"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"strconv"
 	"syscall"
@@ -81,6 +82,7 @@ func (d *daemon) tuneRuntime(context.Context) error {
 	// An idle daemon never collects, so it would keep the garbage of its last burst.
 	d.trimmer = time.AfterFunc(trimAfter, debug.FreeOSMemory)
 	if d.settings.PprofAddr == "" {
+		runtime.MemProfileRate = 0 // nobody could read the samples, whose table takes a megabyte
 		return nil
 	}
 	listener, err := net.Listen("tcp", d.settings.PprofAddr)

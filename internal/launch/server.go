@@ -30,7 +30,7 @@ type Handler interface {
 	// launcher dies. If Launch returns having done neither, the launcher asks again.
 	Launch(ctx context.Context, r *Request)
 	// Exited says that Exits has news. The unit stays in ExecStopPost until it returns.
-	Exited(id string, peerPID int)
+	Exited(id string)
 	// Due says that a timer elapsed.
 	Due(id string)
 }
@@ -101,7 +101,7 @@ func serve(conn *net.UnixConn, h Handler) {
 		h.Due(hi.ID)
 	case verbExited:
 		_ = send(conn, signalWait) // the records are there even if the helper has left
-		h.Exited(hi.ID, int(peer.Pid))
+		h.Exited(hi.ID)
 		_ = send(conn, signalDone)
 	case verbLaunch:
 		if !isID(hi.Invocation) || send(conn, signalWait) != nil {

@@ -170,7 +170,7 @@ func (m *Manager) invoke(u *unit) syscall.WaitStatus {
 	if len(s.ExecStopPost) > 0 {
 		post := m.children.spawn(s.ExecStopPost, append(env, "SERVICE_RESULT="+u.status.Result, "EXIT_CODE="+how, "EXIT_STATUS="+status,
 			systemd.EmbeddedCPU+"="+strconv.FormatInt(main.cpu.Microseconds(), 10)))
-		u.status.Sub, u.status.ControlPID = "stop-post", post.pid
+		u.status.Sub = "stop-post"
 		m.unlocked(func() {
 			select {
 			case <-post.exited:
@@ -178,7 +178,6 @@ func (m *Manager) invoke(u *unit) syscall.WaitStatus {
 			}
 			post.terminate(s.StopGrace())
 		})
-		u.status.ControlPID = 0
 	}
 	return main.status
 }

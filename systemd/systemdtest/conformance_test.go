@@ -76,7 +76,7 @@ func TestLifecycle(t *testing.T) {
 			exit := Receive(t, d.Exits)
 			equal(t, "exit", fmt.Sprint(exit.Invocation, exit.Code, exit.Signal), fmt.Sprint(l.Invocation, -1, "SIGTERM"))
 			equal(t, "job during ExecStopPost", exit.Status.Job, systemd.JobStop)
-			equal(t, "control PID", exit.Status.ControlPID, exit.PeerPID)
+			equal(t, "state during ExecStopPost", exit.Status.Sub, "stop-post")
 		}
 		listed, err := d.List(ctx, d.Units.Patterns()...)
 		d.Must(err)

@@ -35,8 +35,7 @@ type Daemon struct {
 // Exit is an exit record, and the unit as it was during ExecStopPost.
 type Exit struct {
 	launch.Exit
-	Status  systemd.Status
-	PeerPID int
+	Status systemd.Status
 }
 
 // NewDaemon serves a fresh Layout.
@@ -176,13 +175,13 @@ func (h handler) Launch(ctx context.Context, r *launch.Request) {
 	<-held.Done()
 }
 
-func (h handler) Exited(id string, peerPID int) {
+func (h handler) Exited(id string) {
 	// The test may be over; if it is not, it misses the exit and says so.
 	status, _ := h.d.Status(context.Background(), h.d.service(id).Name)
 	exits, _ := launch.Exits(h.d.Layout, id)
 	for _, exit := range exits {
 		launch.Forget(h.d.Layout, id, exit.Invocation)
-		h.d.Exits <- Exit{exit, status, peerPID}
+		h.d.Exits <- Exit{exit, status}
 	}
 }
 
