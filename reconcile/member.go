@@ -77,6 +77,7 @@ type live struct {
 	Run  *run    `json:"run,omitempty"`
 	Next *ticket `json:"next,omitempty"`
 
+	VerbKey string        `json:"verb_key,omitempty"` // of the last start, stop or restart
 	Failed  bool          `json:"failed,omitempty"`
 	Held    bool          `json:"held,omitempty"` // its next start is a release
 	Paused  bool          `json:"paused,omitempty"`

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -83,7 +84,7 @@ func (f *Fleet) one(ctx context.Context, verb api.Verb, in api.LifecycleRequest)
 func (f *Fleet) All(ctx context.Context, in api.AllRequest, send func(api.Progress) error) error {
 	by := verbBy(ctx, string(in.Verb))
 	f.mu.Lock()
-	members := f.listed()
+	members := slices.DeleteFunc(f.listed(), func(m *member) bool { return len(in.Only) > 0 && !slices.Contains(in.Only, m.name) })
 	names, results := make([]string, len(members)), make(chan api.Progress, len(members))
 	for i, m := range members {
 		names[i] = m.name
@@ -104,7 +105,11 @@ func (f *Fleet) All(ctx context.Context, in api.AllRequest, send func(api.Progre
 		return err
 	}
 	for range members {
-		if err := cmp.Or(send(<-results), ctx.Err()); err != nil {
+		progress := <-results
+		if err := ctx.Err(); err != nil {
+			return err // the wait was cut short, which says nothing of the harness
+		}
+		if err := send(progress); err != nil {
 			return err
 		}
 	}
@@ -114,10 +119,11 @@ func (f *Fleet) All(ctx context.Context, in api.AllRequest, send func(api.Progre
 func (f *Fleet) beginAmongAll(m *member, in api.AllRequest, by author) begun {
 	offHours := !m.def.IsJob() && !m.def.Hours.Contains(f.Clock.Now())
 	switch {
-	case in.Verb == api.VerbStop:
+	case in.Verb == api.VerbStop, m.hasHad(in.LifecycleRequest):
 	case m.def.IsJob() && (in.Verb == api.VerbStart || m.Run == nil), offHours && in.For == 0 && m.Run == nil:
 		result := begun{member: m, verb: in.Verb, from: m.state()}
 		f.enable(m, by)
+		m.VerbKey = in.Key
 		f.touch(m)
 		return result
 	case !offHours:
@@ -140,15 +146,22 @@ func (b begun) calledOff() bool {
 	return b.old != nil && b.old.Stage == stageMain && b.old.Stop == nil
 }
 
+// hasHad reports whether an earlier daemon has applied this very request.
+func (m *member) hasHad(in api.LifecycleRequest) bool { return in.Key != "" && in.Key == m.VerbKey }
+
 func (f *Fleet) begin(m *member, verb api.Verb, in api.LifecycleRequest, by author) begun {
 	b := begun{member: m, verb: verb, from: m.state()}
-	switch verb {
-	case api.VerbStop:
+	switch {
+	case m.hasHad(in):
+	case verb == api.VerbStop:
 		f.stop(m, lifecycle{LifecycleRequest: in}, by)
-	case api.VerbStart, api.VerbRestart:
+	case verb == api.VerbStart, verb == api.VerbRestart:
 		b.err = f.start(m, lifecycle{LifecycleRequest: in, replace: verb == api.VerbRestart}, by)
 	default:
 		b.err = problem.Newf(api.CodeBadRequest, "%q is not start, stop or restart", verb)
+	}
+	if b.err == nil {
+		m.VerbKey = in.Key
 	}
 	if m.Run != nil && (m.Run.Stop != nil || m.Run.Stage == stageDone) {
 		b.old = m.Run

@@ -66,6 +66,8 @@ type LifecycleRequest struct {
 	Fresh      bool          `json:"fresh,omitempty"` // begin a new conversation, whatever resume says
 	Graceful   bool          `json:"graceful,omitempty"`
 	Cap        time.Duration `json:"cap,omitempty"` // of a graceful wait; zero means hours_shutdown_timeout
+	// Key makes the request safe to repeat after a daemon restart: a harness whose last verb had it is only waited for.
+	Key string `json:"key,omitempty"`
 }
 
 // Transition is what a lifecycle verb did.
@@ -87,7 +89,8 @@ const (
 
 // AllRequest applies Verb to every harness.
 type AllRequest struct {
-	Verb Verb `json:"verb"`
+	Verb Verb     `json:"verb"`
+	Only []string `json:"only,omitempty"` // those that a repeated request still waits for
 	LifecycleRequest
 }
 
