@@ -1,13 +1,13 @@
 package agent
 
 import (
-	"encoding/json"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
 
+	"harness/internal/config/tomldoc"
 	"harness/ledger"
 )
 
@@ -30,8 +30,7 @@ func codexOneShot(c *command) error {
 		c.add("--sandbox", "workspace-write", "-c", `approval_policy="never"`)
 	}
 	if c.in.SystemPrompt != "" {
-		quoted, _ := json.Marshal(c.in.SystemPrompt) // a JSON string is a TOML string too
-		c.add("-c", "developer_instructions="+string(quoted))
+		c.add("-c", "developer_instructions="+tomldoc.Quote(c.in.SystemPrompt))
 	}
 	err := c.fileOption("--output-schema", "schema.json", c.in.OutputSchema)
 	c.session("resume", "")

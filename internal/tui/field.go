@@ -61,7 +61,11 @@ func (f *field) fill(value string) {
 		node := root.Get("value")
 		text := node.Text
 		if f.syntax == asWords {
-			text = joinWords(node.Items)
+			var words []string
+			for _, word := range node.Items {
+				words = append(words, word.Text)
+			}
+			text = config.ShellLine(words)
 		}
 		if back, err := f.toTOML(text); err == nil && back == value && text == ui.Clean(text) {
 			f.initial = text
@@ -71,16 +75,6 @@ func (f *field) fill(value string) {
 	}
 	f.typed = newTextField(f.initial)
 	f.initial = f.typed.value()
-}
-
-func joinWords(words []*tomldoc.Node) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		if quoted[i] = word.Text; strings.ContainsAny(word.Text, " \"'\\#") {
-			quoted[i] = "'" + strings.ReplaceAll(word.Text, "'", `'\''`) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
 }
 
 func (f *field) toTOML(text string) (string, error) {
