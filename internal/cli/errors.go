@@ -77,7 +77,6 @@ func (a *app) finish(ctx context.Context, cmd *cobra.Command, err error) int {
 			failure.Hint = "see: " + cmd.CommandPath() + " --help"
 		}
 	}
-	failure.Hint = onHost(a.typedHost(), failure.Hint)
 	a.report(failure)
 	return code
 }
@@ -93,6 +92,7 @@ func usageExit(cmd *cobra.Command) int {
 
 // report prints an error on stderr. If that fails, there is nowhere left to say so.
 func (a *app) report(failure *problem.Error) {
+	failure = failure.Fix(a.hint(failure.Hint))
 	title, message := errorTitle(failure.Code), ui.CleanLines(strings.TrimSpace(failure.Message))
 	switch {
 	case a.json:

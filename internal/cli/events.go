@@ -79,7 +79,7 @@ func eventLine(e api.Event, now time.Time) []ui.Span {
 	case api.EventHoursChanged:
 		facts = append(facts, "in hours: "+ui.YesNo(e.InHours))
 	case api.EventRunStarted, api.EventRunFinished:
-		facts = append(facts, "run #"+strconv.FormatInt(e.RunID, 10), e.Trigger, e.Outcome)
+		facts = append(facts, runNumber(e.RunID), e.Trigger, e.Outcome)
 	}
 	for _, reason := range e.HoldReasons {
 		facts = append(facts, string(reason))

@@ -5,7 +5,6 @@ import (
 
 	"harness/internal/api"
 	"harness/internal/problem"
-	"harness/internal/ui"
 )
 
 func pauseCommand(a *app) *cobra.Command {
@@ -97,12 +96,4 @@ func drainingCommand(a *app, op api.Op[api.DrainRequest, []api.Harness], request
 		return nil
 	}
 	return cmd
-}
-
-// printLabel reports a change that leaves the state itself alone.
-func (a *app) printLabel(h *api.Harness) error {
-	if a.out.Terminal {
-		return a.out.Line(transitionLine("", h, true)...)
-	}
-	return a.out.Line(ui.Plain.Of(ui.Glyph(h) + " " + h.Name + " → " + h.Label()))
 }

@@ -6,7 +6,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -180,21 +179,4 @@ func (a *app) workdir(ctx context.Context, dir string) (string, error) {
 		return absolute, cmp.Or(err, absErr)
 	}
 	return filepath.Join(caller.Dir, strings.TrimPrefix(dir, "~/")), nil
-}
-
-// typedHost is --host as the user typed it, also for a command line that runs on that host.
-func (a *app) typedHost() string {
-	if a.order != nil {
-		return a.order.Host
-	}
-	return a.hostFlag
-}
-
-// onHost adds --host to the commands in a hint, which would otherwise act on this machine.
-func onHost(host, hint string) string {
-	if host == "" {
-		return hint
-	}
-	commands := regexp.MustCompile("(^|: |&& |, or |`)harness ")
-	return commands.ReplaceAllStringFunc(hint, func(start string) string { return start + "-H " + config.ShellLine([]string{host}) + " " })
 }

@@ -5,16 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"crypto/rand"
+
 	"harness/internal/api"
 	"harness/internal/problem"
 	"harness/internal/reconnect"
-	"harness/internal/ui"
 )
 
 // lifecycle is start, stop or restart, as typed.
@@ -93,6 +92,7 @@ func (l *lifecycle) command(a *app, cmd *cobra.Command) *cobra.Command {
 		return nil
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		l.request.Key = rand.Text()
 		run := func() error { return l.runNamed(cmd.Context(), a, args) }
 		if l.all {
 			run = func() error { return l.runAll(cmd.Context(), a) }
@@ -141,147 +141,26 @@ func (l *lifecycle) runNamed(ctx context.Context, a *app, names []string) error 
 	return failed
 }
 
-func (l *lifecycle) apply(ctx context.Context, a *app, name string) (_ api.Transition, err error) {
+func (l *lifecycle) apply(ctx context.Context, a *app, name string) (transition api.Transition, err error) {
 	request := l.request
 	if request.Name, err = a.qualify(ctx, name); err != nil {
 		return api.Transition{}, err
 	}
 	defer a.spin(l.progress(request.Name)).Stop()
-	if l.verb != api.VerbStop || !request.Graceful {
-		return call(ctx, a, l.op, request)
-	}
-	// A drain outlives the daemon, and asking again does not move its deadline.
+	err = l.persist(ctx, a, func() (err error) {
+		transition, err = call(ctx, a, l.op, request)
+		return err
+	})
+	return transition, err
+}
+
+// persist sees a graceful verb through a daemon restart, which its close outlives too.
+func (l *lifecycle) persist(ctx context.Context, a *app, ask func() error) error {
 	client, err := a.client()
 	if err != nil {
-		return api.Transition{}, err
-	}
-	return reconnect.Call(ctx, client, l.op, request)
-}
-
-func (l *lifecycle) runAll(ctx context.Context, a *app) error {
-	spinner := a.spin(l.progress("every harness"))
-	defer spinner.Stop()
-	var (
-		order, pending, warnings []string
-		settled                  []api.Harness
-		refused                  int
-	)
-	began := time.Now()
-	err := follow(ctx, a, api.All, api.AllRequest{Verb: l.verb, LifecycleRequest: l.request}, func(p api.Progress) error {
-		if p.Done == nil {
-			order, pending = p.Names, slices.Clone(p.Names)
-			spinner.Set(l.progress(settledBar(len(order), pending)))
-			return nil
-		}
-		pending = slices.DeleteFunc(pending, func(name string) bool { return name == p.Done.Harness.Name })
-		settled, warnings = append(settled, p.Done.Harness), append(warnings, p.Done.Warnings...)
-		spinner.Set(l.progress(settledBar(len(order), pending)))
-		if p.Error != nil {
-			refused++
-		}
-		return spinner.Above(func() error { return a.printProgress(p) })
-	})
-	if spinner.Stop(); err != nil {
 		return err
+	} else if !l.request.Graceful {
+		return ask()
 	}
-	a.warnOnce(warnings)
-	switch {
-	case a.json:
-		slices.SortFunc(settled, func(x, y api.Harness) int { return slices.Index(order, x.Name) - slices.Index(order, y.Name) })
-		err = printJSON(a, settled)
-	case len(order) == 0:
-		err = a.nothing("no harnesses", "harness init")
-	case a.out.Terminal:
-		err = a.out.Line(ui.Faint.Of(fmt.Sprintf("%s %d of %d in %s", l.done, len(settled)-refused, len(order), ui.Duration(time.Since(began)))))
-	}
-	if err == nil && refused > 0 {
-		return exitError{code: exitFailure}
-	}
-	return err
-}
-
-// settledBar shows how many have settled, and names the first few that have not.
-func settledBar(total int, pending []string) string {
-	return progressBar(total-len(pending), total, ui.Join(pending[:min(len(pending), 8)]...))
-}
-
-func progressBar(done, total int, caption string) string {
-	bar := []rune("────────────────────")
-	for i := range done * len(bar) / max(total, 1) {
-		bar[i] = '█'
-	}
-	return fmt.Sprintf("%s %d/%d  %s", string(bar), done, total, caption)
-}
-
-func (a *app) printProgress(p api.Progress) error {
-	h := &p.Done.Harness
-	switch {
-	case p.Error != nil && a.errs.Terminal && !a.json:
-		return a.errs.Line(ui.Bad.Of("✖ "), ui.Strong.Of(h.Name), ui.Plain.Of("  "+ui.Join(strings.TrimPrefix(p.Error.Message, h.Name+" "), p.Error.Hint)))
-	case p.Error != nil:
-		a.report(p.Error)
-		return nil
-	case a.json:
-		return nil
-	}
-	return a.out.Line(transitionLine(string(p.Done.From), h, a.out.Terminal)...)
-}
-
-// transitionLine is "● name → running". A terminal also sees where it came from, and labels for states.
-func transitionLine(from string, h *api.Harness, terminal bool) []ui.Span {
-	if !terminal {
-		return []ui.Span{ui.Plain.Of(ui.StateGlyph(h.State) + " " + h.Name + " → " + string(h.State))}
-	}
-	label := h.Label()
-	if from != "" && from != label {
-		from += " → "
-	} else {
-		from = ""
-	}
-	tone := ui.LabelTone(label)
-	return []ui.Span{tone.Of(ui.Glyph(h) + " "), ui.Strong.Of(h.Name), ui.Faint.Of("  " + from), tone.Of(label)}
-}
-
-func (a *app) printTransition(t api.Transition, done string) error {
-	h := &t.Harness
-	text := a.out.Theme.Line(transitionLine(string(t.From), h, a.out.Terminal)...) + "\n"
-	if !a.out.Terminal {
-		return a.out.Print(text)
-	}
-	facts := []string{done}
-	if h.PID > 0 {
-		facts = append(facts, "pid "+strconv.Itoa(h.PID))
-	}
-	if h.RestartCount > 0 {
-		facts = append(facts, ui.Count(h.RestartCount, "restart"))
-	}
-	text += a.out.Theme.Line(ui.Faint.Of("  "+ui.Join(append(facts, ui.Next(h, time.Now()), h.Description)...))) + "\n"
-	if troubled(h) {
-		text += a.out.Theme.Line(ui.Accent.Of("  → see why: harness logs "+a.commandName(h))) + "\n"
-	}
-	return a.out.Print(text)
-}
-
-// graceful is the flag --graceful[=CAP].
-type graceful struct {
-	on  *bool
-	cap *time.Duration
-}
-
-func gracefulFlag(cmd *cobra.Command, on *bool, limit *time.Duration) {
-	const usage = "let the agent's turn end first, for at most hours_shutdown_timeout or --graceful=CAP"
-	cmd.Flags().VarPF(graceful{on, limit}, "graceful", "", usage).NoOptDefVal = "true"
-}
-
-func (graceful) Type() string     { return "bool" }
-func (g graceful) String() string { return strconv.FormatBool(*g.on) }
-
-func (g graceful) Set(text string) (err error) {
-	if *g.on = text != "false"; text == "true" || text == "false" {
-		return nil
-	}
-	if *g.cap, err = time.ParseDuration(text); err != nil || *g.cap <= 0 {
-		return errors.New("the cap is a duration such as 90s or 5m")
-	}
-	return nil
+	return reconnect.Through(ctx, client, ask)
 }

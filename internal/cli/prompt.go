@@ -10,6 +10,7 @@ import (
 
 	"harness/internal/api"
 	"harness/internal/config"
+	"harness/internal/config/tomldoc"
 	"harness/internal/problem"
 	"harness/internal/ui"
 )
@@ -148,7 +149,7 @@ func (a *app) readPrompt(ctx context.Context, words []string) (string, error) {
 		return strings.Join(words, " "), nil
 	}
 	piped, err := a.readInput(ctx, "-", api.MaxPromptBytes)
-	parts := []string{strings.Join(words[:dash], " "), strings.TrimPrefix(string(piped), "\ufeff"), strings.Join(words[dash+1:], " ")}
+	parts := []string{strings.Join(words[:dash], " "), tomldoc.DecodeText(piped), strings.Join(words[dash+1:], " ")}
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n"), err
 }
 

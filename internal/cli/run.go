@@ -59,7 +59,7 @@ line for sh. Flags for run itself come before the first word.`,
 			} else if attaching {
 				return a.attach(cmd.Context(), pad.Name, false)
 			}
-			return a.out.Line(ui.Accent.Of("  → " + onHost(a.hostFlag, "harness attach "+pad.Name)))
+			return a.out.Line(ui.Accent.Of("  → " + a.hint("harness attach "+pad.Name)))
 		},
 	}
 	flags := cmd.Flags()

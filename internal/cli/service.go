@@ -6,9 +6,12 @@ import (
 	"maps"
 	"os"
 
+	"errors"
+
 	"harness/internal/api"
 	"harness/internal/config"
 	"harness/internal/problem"
+	"harness/internal/reconnect"
 	"harness/internal/service"
 	"harness/systemd"
 )
@@ -40,8 +43,10 @@ func (a *app) instance(flags map[string]string) (in service.Instance, err error)
 }
 
 // withDaemon runs do and, if it finds no daemon, starts one and runs it again.
+// One that goes away under do was stopped on purpose, and may have done part of the work.
 func (a *app) withDaemon(ctx context.Context, do func() error) error {
-	if err := do(); !problem.Is(err, api.CodeDaemonDown) {
+	err := do()
+	if _, went := errors.AsType[reconnect.GaveUp](err); went || !problem.Is(err, api.CodeDaemonDown) || a.daemon.DaemonVersion() != "" {
 		return err
 	}
 	if a.hostFlag != "" {

@@ -135,15 +135,12 @@ func printOutcome(a *app, o *suite.Outcome) error {
 	if n := o.Budget.RunsWithoutCost; n > 0 && o.Budget.MaxTotalCostUSD != nil {
 		a.warn("the cap could not count " + ui.Count(n, "run") + " of unknown cost")
 	}
-	result, steps := ui.Warn.Of("○ "+strings.ReplaceAll(o.Result, "_", " ")), suite.NextStepsFor(o.Output)
-	next := steps.Resume
+	result, next := ui.Warn.Of("○ "+strings.ReplaceAll(o.Result, "_", " ")), a.nextSuiteStep(suite.NextStepsFor(o.Output), o.ExitCode == 0, o.Counts)
 	if o.ExitCode == 0 {
-		result, next = ui.Good.Of("✔ complete"), steps.Report
-	} else if o.Counts.Error > 0 {
-		next += " --rerun-errors"
+		result = ui.Good.Of("✔ complete")
 	}
 	facts := ui.Join(countsText(o.Counts, o.Succeeded), "spent "+ui.Dollars(o.CostUSD))
-	return a.out.Print(a.out.Theme.Line(result, ui.Plain.Of(" · "+facts)) + "\n" + a.out.Theme.Line(ui.Faint.Of("  → "), ui.Accent.Of(next)) + "\n")
+	return a.out.Print(a.out.Theme.Line(result, ui.Plain.Of(" · "+facts)) + "\n" + a.out.Theme.Line(ui.Faint.Of("  → "), next) + "\n")
 }
 
 func previewSuite(a *app, plan *suite.Plan) error {

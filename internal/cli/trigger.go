@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
-	"fmt"
 	"strconv"
 	"strings"
 	"time"
@@ -12,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"harness/internal/api"
+	"harness/internal/config/tomldoc"
 	"harness/internal/problem"
 	"harness/internal/reconnect"
 	"harness/internal/ui"
-	"harness/ledger"
 )
 
 func triggerCommand(a *app) *cobra.Command {
@@ -33,7 +31,7 @@ skipped. It carries on across a daemon restart. Ctrl-C ends the wait and not the
 		Args:              needs("NAME"),
 		ValidArgsFunction: firstOnly(completeWith(a.jobNames)),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			ctx, request := cmd.Context(), api.TriggerRequest{Name: args[0], OverBudget: overBudget}
+			ctx, request := cmd.Context(), api.TriggerRequest{Name: strings.TrimPrefix(args[0], "/"), OverBudget: overBudget}
 			if cmd.Flags().Changed("event") {
 				if request.Event, err = a.readEvent(ctx, eventFile); err != nil {
 					return err
@@ -73,7 +71,7 @@ func (a *app) jobNames(ctx context.Context) (names []cobra.Completion) {
 func (a *app) readEvent(ctx context.Context, path string) (event json.RawMessage, err error) {
 	data, err := a.readInput(ctx, path, api.MaxRequestBytes-1<<20)
 	if err == nil {
-		err = json.Unmarshal(bytes.TrimPrefix(data, []byte("\ufeff")), &event)
+		err = json.Unmarshal([]byte(tomldoc.DecodeText(data)), &event)
 	}
 	if err != nil && ctx.Err() == nil {
 		return nil, problem.Newf(api.CodeInvalidEvent, "--event %s: %v", path, err).Fix("give it a run's ID.event.json, from the jobs folder of the state directory")
@@ -84,7 +82,7 @@ func (a *app) readEvent(ctx context.Context, path string) (event json.RawMessage
 func decisionLine(t api.Triggered) []ui.Span {
 	glyph, text := ui.Good.Of("● "), string(t.Decision)
 	if t.Run != nil {
-		text += " run #" + strconv.FormatInt(t.Run.ID, 10)
+		text += " " + runNumber(t.Run.ID)
 	}
 	switch t.Decision {
 	case api.Queued:
@@ -95,13 +93,6 @@ func decisionLine(t api.Triggered) []ui.Span {
 		}
 	}
 	return []ui.Span{glyph, ui.Strong.Of(t.Name), ui.Plain.Of(" → " + text)}
-}
-
-func whyEnded(run *api.Run) string {
-	if run.MissingPath != "" {
-		return fmt.Sprintf("%s ({{%s}} has no value for a %s run)", run.Reason, run.MissingPath, run.Trigger)
-	}
-	return ui.Join(run.Reason, run.Detail)
 }
 
 // awaitTriggered follows exactly the run that a trigger made. Only the run's output goes to stdout.
@@ -134,7 +125,7 @@ func awaitTriggered(ctx context.Context, a *app, t api.Triggered) error {
 		return err
 	}
 	if !a.json {
-		_ = a.errs.Line(resultLine(t.Name, &run)...) // the exit code says the same
+		_ = a.errs.Line(resultLine(t.Name, &run, runNumber(run.ID))...) // the exit code says the same
 	} else if err := printJSON(a, run); err != nil {
 		return err
 	}
@@ -177,38 +168,4 @@ func printRunOutput(a *app, text string, id int64) error {
 		output.WriteString(line)
 	}
 	return a.out.Print(output.String())
-}
-
-func resultLine(name string, run *api.Run) []ui.Span {
-	outcome, glyph, facts := ui.Outcome(run), "○ ", []string{"run #" + strconv.FormatInt(run.ID, 10)}
-	if run.Outcome == ledger.Success {
-		glyph = "✔ "
-	} else if run.Outcome.Failure() {
-		glyph = "✖ "
-	}
-	if run.DurationMS > 0 {
-		facts = append(facts, ui.Millis(run.DurationMS))
-	}
-	if run.ExitCode != nil && *run.ExitCode > 0 && !strings.HasPrefix(run.Detail, "exit ") {
-		facts = append(facts, "exit "+strconv.Itoa(*run.ExitCode))
-	}
-	if run.Cost != nil {
-		facts = append(facts, ui.Dollars(*run.Cost))
-	}
-	return []ui.Span{outcome.Tone.Of(glyph), ui.Strong.Of(name), ui.Plain.Of(" → "), outcome, ui.Faint.Of(" · " + ui.Join(append(facts, whyEnded(run))...))}
-}
-
-// runExitCode makes a run script like the command that it wraps.
-func runExitCode(run *api.Run) int {
-	switch {
-	case run.Outcome == ledger.Success:
-		return 0
-	case run.Outcome == ledger.TimedOut:
-		return exitTimeout
-	case run.Outcome == ledger.Skipped:
-		return exitSkipped
-	case run.ExitCode != nil && *run.ExitCode >= 1 && *run.ExitCode <= 255:
-		return *run.ExitCode
-	}
-	return exitFailure
 }

@@ -16,6 +16,11 @@ const (
 	pause    = 50 * time.Millisecond
 )
 
+// GaveUp is the last error of a daemon that went away and stayed away.
+type GaveUp struct{ error }
+
+func (g GaveUp) Unwrap() error { return g.error }
+
 // Away reports whether an error means that no daemon was there to answer.
 func Away(err error) bool {
 	return problem.Is(err, api.CodeDaemonDown) || problem.Is(err, api.CodeDaemonLost)
@@ -35,7 +40,7 @@ func Through(ctx context.Context, client *api.Client, attempt func() error) erro
 		case giveUp.IsZero(), lost && time.Since(began) > time.Second: // it was back in between
 			giveUp = time.Now().Add(Patience)
 		case time.Now().After(giveUp):
-			return err
+			return GaveUp{err}
 		}
 		if !wait.Sleep(ctx, pause) {
 			return ctx.Err()
