@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"fmt"
+	"math/bits"
 	"strings"
 	"time"
 	"unicode"
@@ -136,10 +137,17 @@ func (h *Hours) minuteOfWeek(t time.Time) int {
 
 // untilChange counts the wall minutes until open and closed swap, or 0 if they never do.
 func (h *Hours) untilChange(minute int) int {
-	for ahead := 1; ahead < weekMinutes; ahead++ {
-		if h.isOpen(minute+ahead) != h.isOpen(minute) {
-			return ahead
+	var unchanged uint64
+	if h.isOpen(minute) {
+		unchanged = ^unchanged
+	}
+	for ahead := 1; ahead < weekMinutes; {
+		at := (minute + ahead) % weekMinutes
+		left := min(64-at%64, weekMinutes-at) // in this word
+		if same := bits.TrailingZeros64((h.open[at/64] ^ unchanged) >> (at % 64)); same < left {
+			return ahead + same
 		}
+		ahead += left
 	}
 	return 0
 }
