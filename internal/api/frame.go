@@ -39,6 +39,8 @@ const (
 // MaxFrameBytes bounds a frame's data.
 const MaxFrameBytes = 64 << 20
 
+const frameHeader = 5
+
 // Frame is a type byte, a big-endian uint32 length, and data.
 type Frame struct {
 	Type FrameType
@@ -48,6 +50,12 @@ type Frame struct {
 // AppendFrame appends the encoding of one frame.
 func AppendFrame(dst []byte, kind FrameType, data []byte) []byte {
 	return append(binary.BigEndian.AppendUint32(append(dst, byte(kind)), uint32(len(data))), data...)
+}
+
+// CutFrame splits the first from whole frames.
+func CutFrame(frames []byte) (first Frame, rest []byte) {
+	end := frameHeader + int(binary.BigEndian.Uint32(frames[1:]))
+	return Frame{FrameType(frames[0]), frames[frameHeader:end]}, frames[end:]
 }
 
 // AppendSize appends a size, as FrameResize holds and FrameSnapshot starts with.
@@ -76,7 +84,7 @@ func NewFrameReader(r io.Reader) *FrameReader {
 
 // Next returns a frame whose Data is valid until the next call.
 func (r *FrameReader) Next() (Frame, error) {
-	var header [5]byte
+	var header [frameHeader]byte
 	if _, err := io.ReadFull(r.in, header[:]); err != nil {
 		return Frame{}, err
 	}

@@ -58,36 +58,37 @@ const attachOp = "attach"
 
 // Attach opens a viewer. The connection then carries Frames both ways; ctx bounds only the opening.
 func (c *Client) Attach(ctx context.Context, in AttachRequest) (net.Conn, error) {
-	request, err := newRequest(ctx, c, attachOp, in)
+	conn, err := c.dial(ctx)
+	if err != nil {
+		return nil, c.lost(ctx, err)
+	}
+	return upgrade(ctx, c, rawio.Conn(conn), attachOp, in)
+}
+
+// upgrade asks for an operation that takes the connection over. On failure it closes conn.
+func upgrade[In any](ctx context.Context, c *Client, conn net.Conn, name string, in In) (_ net.Conn, err error) {
+	defer context.AfterFunc(ctx, func() { conn.Close() })()
+	defer func() {
+		if err != nil {
+			conn.Close()
+		}
+	}()
+	request, err := newRequest(ctx, c, name, in)
 	if err != nil {
 		return nil, err
 	}
 	request.Header.Set("Connection", "Upgrade")
 	request.Header.Set("Upgrade", "harness-attach")
-	conn, err := c.dial(ctx)
+	if err := request.Write(conn); err != nil {
+		return nil, c.lost(ctx, err)
+	}
+	reader := bufio.NewReader(conn)
+	response, err := http.ReadResponse(reader, request)
 	if err != nil {
 		return nil, c.lost(ctx, err)
 	}
-	conn = rawio.Conn(conn)
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	reader := bufio.NewReader(conn)
-	if err := c.upgrade(conn, reader, request); err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return readAhead{conn, reader}, nil
-}
-
-func (c *Client) upgrade(conn net.Conn, reader *bufio.Reader, request *http.Request) error {
-	if err := request.Write(conn); err != nil {
-		return c.lost(request.Context(), err)
-	}
-	response, err := http.ReadResponse(reader, request)
-	if err != nil {
-		return c.lost(request.Context(), err)
-	}
 	defer response.Body.Close()
-	return c.check(response, http.StatusSwitchingProtocols)
+	return readAhead{conn, reader}, c.check(response, http.StatusSwitchingProtocols)
 }
 
 // readAhead keeps the frames that arrived with the response's header.
@@ -98,27 +99,53 @@ type readAhead struct {
 
 func (r readAhead) Read(p []byte) (int, error) { return r.reader.Read(p) }
 
-// Viewer serves one attached client until it leaves.
-type Viewer func(net.Conn, AttachRequest)
+// Terminal is a harness's terminal, as the daemon's viewers reach it.
+type Terminal interface {
+	// Attach serves a viewer on a connection until it leaves.
+	Attach(net.Conn, AttachRequest)
+	// Join adds a viewer that is in the daemon itself. It returns nil once the terminal is closed.
+	Join(Outlet, AttachRequest) Viewer
+}
 
-// HandleAttach serves attach with the Viewer that find returns. The client sends nothing before it is answered.
-func (s *Server) HandleAttach(find func(AttachRequest) (Viewer, error)) {
+// Outlet is where the daemon writes one viewer's frames. Write is given whole ones, unless WriteNow took part of one.
+type Outlet interface {
+	io.Writer
+	// WriteNow takes what it can without waiting, and says how much.
+	WriteNow([]byte) int
+}
+
+// Viewer is the daemon's side of one viewer.
+type Viewer interface {
+	// Serve writes to the Outlet until that fails, ctx is done or the terminal is closed.
+	Serve(context.Context) error
+	// Take acts on a frame from the viewer. It fails if the guest has stopped reading.
+	Take(context.Context, Frame) error
+	Leave()
+}
+
+// HandleAttach serves attach with the Terminal that find returns.
+func (s *Server) HandleAttach(find func(name string) (Terminal, error)) {
 	route(s, attachOp, Reads, func(w http.ResponseWriter, r *http.Request, in AttachRequest) error {
 		in.ReadOnly = in.ReadOnly || isReadOnly(r)
-		serve, err := find(in)
+		terminal, err := find(in.Name)
 		if err != nil {
 			return err
 		}
-		conn, _, err := http.NewResponseController(w).Hijack()
-		if err != nil {
-			return err
-		}
-		defer conn.Close()
-		_, err = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: harness-attach\r\n"+
-			versionHeader+": "+Version()+"\r\n\r\n")
-		if err == nil {
-			serve(rawio.Conn(conn), in)
-		}
-		return nil
+		return hijack(w, func(conn net.Conn) { terminal.Attach(rawio.Conn(conn), in) })
 	})
+}
+
+// hijack answers an upgrade and serves the connection. The client sends nothing before it is answered.
+func hijack(w http.ResponseWriter, serve func(net.Conn)) error {
+	conn, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	_, err = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: harness-attach\r\n"+
+		versionHeader+": "+Version()+"\r\n\r\n")
+	if err == nil {
+		serve(conn)
+	}
+	return nil
 }

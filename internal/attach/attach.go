@@ -1,7 +1,10 @@
 // Package attach shows a harness's terminal in another terminal.
 //
-// The client keeps its own copy of the guest's screen and paints rows from it, so nothing that a
+// A session keeps its own copy of the guest's screen and paints rows from it, so nothing that a
 // guest prints reaches the user's terminal as a command. Input goes the other way untouched.
+//
+// Where it can, the client lends its terminal to the daemon, which then runs the session: a key and
+// its echo wake one process instead of two. The client runs it otherwise, and whenever a loan breaks.
 package attach
 
 import (
@@ -52,11 +55,15 @@ var errDetached = errors.New("detached")
 // session is one attach. Keys and frames are handled on the goroutines that read them, under mu,
 // so an echo passes through no queue and no timer.
 type session struct {
-	ctx    context.Context
-	end    context.CancelCauseFunc
-	client *api.Client
+	ctx            context.Context
+	end            context.CancelCauseFunc
+	client         *api.Client
+	dial           dialer
+	lent           *lentTerminal // if the daemon hosts this session
+	start, restart Verb
 	Options
-	prefix screen.Key
+	prefixName string
+	prefix     screen.Key
 
 	mu        sync.Mutex
 	link      *link
@@ -78,42 +85,54 @@ type session struct {
 // Run attaches until the user detaches or In ends, which give nil; until the daemon closes the
 // session, which gives Closed; or until ctx is done. It leaves the terminal's modes as it found them.
 func Run(ctx context.Context, client *api.Client, options Options) error {
-	ctx, end := context.WithCancelCause(ctx)
-	defer end(nil)
+	s, err := prepare(ctx, client, options)
+	if err != nil {
+		return err
+	}
+	return s.run(ctx)
+}
+
+// prepare returns a session that reaches the daemon through client.
+func prepare(ctx context.Context, client *api.Client, options Options) (*session, error) {
 	daemon, err := api.Status.Call(ctx, client, api.None{})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	options.ReadOnly = options.ReadOnly || client.IsReadOnly()
-	s := &session{ctx: ctx, end: end, client: client, Options: options}
-	if s.prefix, err = screen.ParseKey(cmp.Or(daemon.Prefix, defaultPrefix)); err != nil {
-		return err
-	}
-	conn, err := client.Attach(ctx, s.request())
-	if err != nil {
-		return err
-	}
+	return &session{
+		client: client, dial: dialSocket(client), start: verbOf(api.Start, client), restart: verbOf(api.Restart, client),
+		Options: options, prefixName: cmp.Or(daemon.Prefix, defaultPrefix),
+	}, nil
+}
 
-	s.mu.Lock()
-	s.painter.open()
-	s.connect(options.Name, conn)
-	s.draw()
-	s.mu.Unlock()
+func (s *session) run(ctx context.Context) (err error) {
+	s.ctx, s.end = context.WithCancelCause(ctx)
+	defer s.end(nil)
+	if s.prefix, err = screen.ParseKey(s.prefixName); err != nil {
+		return err
+	}
+	var first wire
+	if s.offline = s.painter.inherited; !s.offline { // else the daemon may be away, and the terminal is set up
+		if first, err = s.dial(s.ctx, s.request()); err != nil {
+			return err
+		}
+		s.painter.open()
+	}
+	s.update(func() { s.connect(first) })
 	defer s.restore()
 	go s.readInput()
 	go s.watchFleet()
 	for {
 		select {
-		case size := <-options.Resize:
+		case size := <-s.Resize:
 			s.update(func() { s.resize(size) })
-		case size := <-options.resumed:
+		case size := <-s.resumed:
 			s.update(func() {
-				s.painter = painter{pending: s.painter.close()}
-				s.painter.open()
+				s.painter.reopen()
 				s.resize(size)
 			})
-		case <-ctx.Done():
-			if cause := context.Cause(ctx); !errors.Is(cause, errDetached) {
+		case <-s.ctx.Done():
+			if cause := context.Cause(s.ctx); !errors.Is(cause, errDetached) {
 				return cause
 			}
 			return nil
@@ -125,7 +144,9 @@ func (s *session) restore() {
 	s.end(nil)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	_, _ = s.Out.Write(s.painter.close()) // a terminal that has gone needs no cleaning
+	if s.lent == nil { // else the lender does it
+		_, _ = s.Out.Write(s.painter.close()) // a terminal that has gone needs no cleaning
+	}
 }
 
 // window is the size to draw at, and the rows of it that the guest has.

@@ -19,7 +19,7 @@ const (
 // renderBar fills exactly cols cells. Hints are cut first, from the least needed on.
 func (s *session) renderBar(cols int) string {
 	base, theme := reverse, (*ui.Theme)(nil)
-	if s.Theme.Paint(ui.Good, "x") != "x" && !s.flash {
+	if hasColor(s.Theme) && !s.flash {
 		base, theme = barColors, s.Theme.On(ui.DarkBackground)
 	}
 	left := theme.Line(s.barStatus()...)
@@ -38,6 +38,8 @@ func (s *session) renderBar(cols int) string {
 	bar := left + strings.Repeat(" ", room-ui.Width(right)) + right
 	return base + strings.ReplaceAll(bar, resetStyle, resetStyle+base) + resetStyle
 }
+
+func hasColor(theme *ui.Theme) bool { return theme.Paint(ui.Good, "x") != "x" }
 
 func (s *session) barStatus() []ui.Span {
 	var spans []ui.Span

@@ -23,8 +23,8 @@ type pace struct {
 	due   time.Time // of the timer; zero when none is set
 }
 
-// drawOutput draws after n bytes of output: at once, unless they will be overdrawn in a moment.
-func (s *session) drawOutput(n int, more bool) {
+// paceOutput reports whether to draw n bytes of output at once. If they will be overdrawn in a moment, it draws later.
+func (s *session) paceOutput(n int, more bool) bool {
 	now := time.Now()
 	if now.Sub(s.pace.since) > floodFrame {
 		s.pace.since, s.pace.bytes = now, 0
@@ -36,8 +36,9 @@ func (s *session) drawOutput(n int, more bool) {
 	case more, s.pace.bytes > floodBytes:
 		s.drawBy(now.Add(floodFrame))
 	default:
-		s.draw()
+		return true
 	}
+	return false
 }
 
 func (s *session) drawBy(due time.Time) {
@@ -56,18 +57,33 @@ func (s *session) drawBy(due time.Time) {
 	})
 }
 
-func (s *session) draw() {
+func (s *session) draw() { s.write(s.render()) }
+
+func (s *session) write(out []byte) {
+	if len(out) == 0 {
+		return
+	}
+	if s.lent != nil {
+		s.lent.warnOf(s.painter.shown.modes)
+	}
+	if _, err := s.Out.Write(out); err != nil {
+		s.end(err)
+	}
+}
+
+// render returns what brings the terminal up to date. It must all be written.
+func (s *session) render() []byte {
 	if !s.pace.due.IsZero() {
 		s.pace.timer.Stop()
 		s.pace.due = time.Time{}
 	}
 	if s.ctx.Err() != nil {
-		return
+		return nil
 	}
-	next := picture{content: s.view.screen, modes: s.outerModes(), bell: s.bell}
+	next := picture{content: s.view.screen, awaited: s.view.awaited, modes: s.outerModes(), bell: s.bell}
 	next.cols, next.rows = s.window()
 	if s.overlay != nil {
-		next.content = s.overlay.render(next.cols, next.rows)
+		next.content, next.awaited = s.overlay.render(next.cols, next.rows), false
 	}
 	if s.bar == "" {
 		s.bar = s.renderBar(next.cols)
@@ -78,11 +94,7 @@ func (s *session) draw() {
 	if next.title, s.bell = s.view.screen.Title(), false; next.title == "" {
 		next.title = ui.Clean(s.Name)
 	}
-	if out := s.painter.paint(next); len(out) > 0 {
-		if _, err := s.Out.Write(out); err != nil {
-			s.end(err)
-		}
-	}
+	return s.painter.paint(next)
 }
 
 // outerModes are the guest's while it has the keys. Pastes are always bracketed and mouse events

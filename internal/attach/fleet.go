@@ -1,6 +1,7 @@
 package attach
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -70,22 +71,36 @@ func (s *session) hop(step int) {
 		return
 	}
 	s.keyboard.forGuest = s.keyboard.forGuest[:0]
-	s.connect(s.fleet[(s.position()+step+len(s.fleet))%len(s.fleet)].Name, nil)
-	if s.Hopped != nil {
-		s.Hopped(s.Name)
-	}
+	s.noteHop(s.fleet[(s.position()+step+len(s.fleet))%len(s.fleet)].Name)
+	s.connect(nil)
+	s.painter.inherited = false
 	s.announce("", true, 300*time.Millisecond)
 }
 
-// control starts or restarts the harness on show, and says in the bar if that is refused.
-func (s *session) control(op api.Op[api.LifecycleRequest, api.Transition]) {
+func (s *session) noteHop(name string) {
+	if s.Name = name; s.Hopped != nil {
+		s.Hopped(name)
+	}
+}
+
+// Verb starts or restarts a harness.
+type Verb func(context.Context, api.LifecycleRequest) (api.Transition, error)
+
+func verbOf(op api.Op[api.LifecycleRequest, api.Transition], client *api.Client) Verb {
+	return func(ctx context.Context, request api.LifecycleRequest) (api.Transition, error) {
+		return op.Call(ctx, client, request)
+	}
+}
+
+// control uses a verb on the harness on show, and says in the bar if that is refused.
+func (s *session) control(name string, verb Verb) {
 	if s.ReadOnly {
-		s.tell("cannot " + op.Name + " from a read-only session")
+		s.tell("cannot " + name + " from a read-only session")
 		return
 	}
 	request := api.LifecycleRequest{Name: s.Name}
 	go func() {
-		if _, err := op.Call(s.ctx, s.client, request); err != nil {
+		if _, err := verb(s.ctx, request); err != nil {
 			failure := problem.From(err)
 			s.update(func() { s.tell(ui.Join(failure.Message, failure.Hint)) })
 		}

@@ -135,9 +135,9 @@ func (s *session) chord(e event) {
 	case 'l':
 		s.hop(1)
 	case 's':
-		s.control(api.Start)
+		s.control("start", s.start)
 	case 'r':
-		s.control(api.Restart)
+		s.control("restart", s.restart)
 	case 'f':
 		if s.view.piped && s.view.format != nil {
 			s.view.toggleRaw()

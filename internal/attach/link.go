@@ -2,7 +2,6 @@ package attach
 
 import (
 	"context"
-	"net"
 	"sync"
 	"time"
 
@@ -13,42 +12,50 @@ import (
 const (
 	firstRetry = 20 * time.Millisecond
 	lastRetry  = time.Second
-	// A daemon that takes no input for this long must not keep the user from detaching.
-	sendTimeout = 5 * time.Second
 )
 
 // link is the connection to one harness. It is made again whenever it breaks.
 type link struct {
-	client *api.Client
-	stop   context.CancelFunc
+	dial dialer
+	stop context.CancelFunc
 
 	mu      sync.Mutex // taken after a session's
 	request api.AttachRequest
-	conn    net.Conn  // nil while it is broken
-	renewed time.Time // when the write deadline was last moved
-	frame   []byte
+	wire    wire // nil while it is broken
 }
+
+// wire is one connection of a link: a socket, or calls within the daemon.
+type wire interface {
+	// listen passes frames on until ctx is done or the wire breaks, which gives nil. It then closes the wire.
+	listen(ctx context.Context, r receiver) error
+	// send breaks the wire if it cannot.
+	send(api.Frame)
+}
+
+type dialer func(context.Context, api.AttachRequest) (wire, error)
 
 // receiver hears of a link's life, on the link's goroutine.
 type receiver struct {
 	connected func(up bool)
 	frame     func(f api.Frame, more bool) // more has already arrived
+	// frameNow is frame for the goroutine that reads the guest. It refuses rather than wait.
+	frameNow func(f api.Frame) (taken bool)
 }
 
-// run receives frames until the session is closed or refused, or ctx is done. conn may be nil.
-func (l *link) run(ctx context.Context, conn net.Conn, r receiver) error {
-	for wait := firstRetry; ; wait = min(2*wait, lastRetry) {
+// run receives frames until the session is closed or refused, or ctx is done. first may be nil.
+func (l *link) run(ctx context.Context, first wire, r receiver) error {
+	for w, wait := first, firstRetry; ; wait = min(2*wait, lastRetry) {
 		var err error
 		l.mu.Lock()
 		asked := l.request
 		l.mu.Unlock()
-		if conn == nil {
-			conn, err = l.client.Attach(ctx, asked)
+		if w == nil {
+			w, err = l.dial(ctx, asked)
 		}
 		if err == nil {
-			wait, conn, err = firstRetry, nil, l.receive(ctx, conn, asked, r)
+			wait, err = firstRetry, l.listen(ctx, w, asked, r)
 		}
-		if err != nil && !problem.Is(err, api.CodeDaemonDown) && !problem.Is(err, api.CodeDaemonLost) {
+		if w = nil; err != nil && !problem.Is(err, api.CodeDaemonDown) && !problem.Is(err, api.CodeDaemonLost) {
 			return err
 		}
 		r.connected(false)
@@ -60,33 +67,37 @@ func (l *link) run(ctx context.Context, conn net.Conn, r receiver) error {
 	}
 }
 
-// receive returns nil when the connection breaks.
-func (l *link) receive(ctx context.Context, conn net.Conn, asked api.AttachRequest, r receiver) error {
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	if request := l.use(conn); request != asked {
+// listen returns nil when the wire breaks.
+func (l *link) listen(ctx context.Context, w wire, asked api.AttachRequest, r receiver) error {
+	if request := l.use(w); request != asked {
 		l.resize(request)
 	}
 	defer l.use(nil)
 	r.connected(true)
-	for frames := api.NewFrameReader(conn); ; {
-		frame, err := frames.Next()
-		switch {
-		case err != nil:
-			return ctx.Err()
-		case frame.Type == api.FrameClosed:
-			return Closed(frame.Data)
-		case frame.Type == api.FramePing:
+	live, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	show := r.frame
+	r.frame = func(frame api.Frame, more bool) {
+		switch frame.Type {
+		case api.FrameClosed:
+			end(Closed(frame.Data))
+			return
+		case api.FramePing:
 			l.send(api.FramePong, nil)
 		}
-		r.frame(frame, frames.Buffered())
+		show(frame, more)
 	}
+	err := w.listen(live, r)
+	if live.Err() != nil {
+		return context.Cause(live)
+	}
+	return err
 }
 
-func (l *link) use(conn net.Conn) api.AttachRequest {
+func (l *link) use(w wire) api.AttachRequest {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.conn, l.renewed = conn, time.Time{}
+	l.wire = w
 	return l.request
 }
 
@@ -94,15 +105,8 @@ func (l *link) use(conn net.Conn) api.AttachRequest {
 func (l *link) send(kind api.FrameType, data []byte) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.conn == nil {
-		return
-	}
-	l.frame = api.AppendFrame(l.frame[:0], kind, data)
-	if now := time.Now(); now.Sub(l.renewed) > time.Second {
-		_, l.renewed = l.conn.SetWriteDeadline(now.Add(sendTimeout)), now // the write reports a dead connection
-	}
-	if _, err := l.conn.Write(l.frame); err != nil {
-		l.conn.Close()
+	if l.wire != nil {
+		l.wire.send(api.Frame{Type: kind, Data: data})
 	}
 }
 

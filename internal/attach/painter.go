@@ -14,13 +14,15 @@ const (
 	clearScreen = "\x1b[0m\x1b[H\x1b[2J"
 	beginFrame  = "\x1b[?2026h"
 	endFrame    = "\x1b[?2026l"
+	showCursor  = "\x1b[?25h"
 	hideCursor  = "\x1b[?25l"
 )
 
 // picture is what the user's terminal should show.
 type picture struct {
 	content    *screen.Screen
-	cols, rows int // for the content; the bar is under them
+	awaited    bool // the content is a blank that stands in for it
+	cols, rows int  // for the content; the bar is under them
 	bar        string
 	modes      screen.Modes
 	title      string
@@ -29,19 +31,26 @@ type picture struct {
 
 // painter knows what the user's terminal shows, and writes only the difference.
 type painter struct {
-	shown   picture
-	first   int // the content's row at the top
-	rows    [][]byte
-	x, y    int
-	pending []byte // to go before the next frame
-	out     []byte
-	body    []byte
+	shown     picture
+	first     int // the content's row at the top
+	rows      [][]byte
+	x, y      int
+	inherited bool   // the terminal shows what another painter left, which is better than a blank
+	pending   []byte // to go before the next frame
+	out       []byte
+	body      []byte
 }
 
 func (p *painter) open() { p.pending = append(p.pending, enterScreen...) }
 
+// reopen starts afresh on a terminal that something else has used.
+func (p *painter) reopen() {
+	*p = painter{pending: p.close()}
+	p.open()
+}
+
 // forget makes the next frame whole.
-func (p *painter) forget() { p.rows = nil }
+func (p *painter) forget() { p.rows, p.inherited = nil, false }
 
 // close returns what gives the terminal back.
 func (p *painter) close() []byte {
@@ -51,7 +60,12 @@ func (p *painter) close() []byte {
 // paint returns what turns the terminal into next. It is valid until the next call.
 func (p *painter) paint(next picture) []byte {
 	p.body = p.body[:0]
-	painted := p.paintRows(next)
+	painted := 0
+	if p.inherited = p.inherited && next.awaited; p.inherited {
+		next.modes.CursorHidden = true
+	} else {
+		painted = p.paintRows(next)
+	}
 	if next.bar != p.shown.bar {
 		p.body = append(screen.AppendMove(p.body, 0, next.rows), next.bar...)
 		painted++

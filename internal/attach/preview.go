@@ -29,7 +29,7 @@ func Watch(ctx context.Context, client *api.Client, h api.Harness) *Preview {
 	p := &Preview{changed: make(chan struct{}, 1), view: newView(nil)}
 	p.view.resize(80, 24)
 	p.view.setKind(h)
-	l := &link{client: client, request: api.AttachRequest{Name: h.Name, ReadOnly: true}}
+	l := &link{dial: dialSocket(client), request: api.AttachRequest{Name: h.Name, ReadOnly: true}}
 	go func() {
 		defer close(p.changed)
 		read := 0

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"os"
 	"os/exec"
@@ -12,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -72,17 +74,27 @@ type daemon struct {
 	prefix string
 	broker *broker.Broker
 	verbs  chan string
-	stop   func() // drops every connection, as a restart does
+	relays bool // it borrows no terminal, like a daemon that is reached with --host
+	loans  atomic.Int32
+	hangs  atomic.Bool // once it has a terminal
+	stop   func()      // drops every connection, as a restart does
 }
 
 var testFleet = []api.Harness{
 	{Name: "one", State: api.Running}, {Name: "two", State: api.Stopped}, {Name: "job", State: api.Running, Adapter: "work", Agent: "claude-code"},
 }
 
-func startDaemon(t *testing.T, prefix string) *daemon {
+// bothWays runs a test with the session in the daemon, and with it in the client.
+func bothWays(t *testing.T, prefix string, test func(*testing.T, *daemon)) {
+	t.Parallel()
+	t.Run("lent", func(t *testing.T) { test(t, startDaemon(t, prefix, false)) })
+	t.Run("relayed", func(t *testing.T) { test(t, startDaemon(t, prefix, true)) })
+}
+
+func startDaemon(t *testing.T, prefix string, relays bool) *daemon {
 	t.Parallel()
 	dir := t.TempDir()
-	d := &daemon{t: t, socket: filepath.Join(dir, "s"), prefix: prefix, verbs: make(chan string, 8)}
+	d := &daemon{t: t, socket: filepath.Join(dir, "s"), prefix: prefix, relays: relays, verbs: make(chan string, 8)}
 	d.broker = broker.New(broker.Options{Layout: paths.New(dir, dir, ""), ScrollbackBytes: 1 << 20, ScrollbackLines: 10000})
 	t.Cleanup(d.broker.Close)
 	d.serve()
@@ -106,15 +118,25 @@ func (d *daemon) serve() {
 	api.Start.Handle(server, func(context.Context, api.LifecycleRequest) (api.Transition, error) {
 		return api.Transition{}, problem.New(api.CodeOverBudget, "over budget")
 	})
-	server.HandleAttach(func(r api.AttachRequest) (api.Viewer, error) {
-		if r.Name == "nobody" {
+	find := func(name string) (api.Terminal, error) {
+		if name == "nobody" {
 			return nil, problem.New(api.CodeUnknownHarness, "no such harness")
 		}
-		return func(conn net.Conn, r api.AttachRequest) {
-			defer context.AfterFunc(alive, func() { conn.Close() })()
-			d.broker.Session(r.Name, "").Attach(conn, r)
-		}, nil
-	})
+		return droppable{d.broker.Session(name, ""), alive}, nil
+	}
+	server.HandleAttach(find)
+	self := api.NewClient(d.socket)
+	host := Host{Client: self, Find: find, Start: verbOf(api.Start, self), Restart: verbOf(api.Restart, self), Log: slog.Default()}
+	if !d.relays {
+		server.HandleLend(func(_ context.Context, lender net.Conn, in api.LendRequest, terminal int) {
+			d.loans.Add(1)
+			defer d.loans.Add(-1)
+			if d.hangs.Load() {
+				<-alive.Done()
+			}
+			host.Serve(alive, lender, in, terminal)
+		})
+	}
 	listener, err := net.Listen("unix", d.socket)
 	must(d.t, err)
 	go func() { _ = server.Serve(listener) }()
@@ -123,6 +145,17 @@ func (d *daemon) serve() {
 		drop()
 	}
 	d.t.Cleanup(d.stop)
+}
+
+// droppable is a terminal whose connections end with a context.
+type droppable struct {
+	*broker.Session
+	alive context.Context
+}
+
+func (d droppable) Attach(conn net.Conn, r api.AttachRequest) {
+	defer context.AfterFunc(d.alive, func() { conn.Close() })()
+	d.Session.Attach(conn, r)
 }
 
 // recorder keeps what is written to it.
@@ -194,6 +227,7 @@ type terminal struct {
 	master, tty *os.File
 	cmd         *exec.Cmd
 	before      *term.State
+	stalled     sync.Mutex // held while the terminal takes no output
 
 	mu      sync.Mutex
 	screen  *screen.Screen
@@ -224,6 +258,8 @@ func (d *daemon) attach(cols, rows int, args ...string) *terminal {
 }
 
 func (u *terminal) Write(p []byte) (int, error) {
+	u.stalled.Lock()
+	defer u.stalled.Unlock()
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	return u.screen.Write(p)

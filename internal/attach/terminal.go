@@ -75,7 +75,14 @@ func RunLocal(ctx context.Context, client *api.Client, options Options, in, out 
 		}
 	}()
 	options.In, options.Out, options.Size, options.Resize, options.resumed = keys, display, sizeOf(out), sizes, resumed
-	return Run(ctx, client, options)
+	s, err := prepare(ctx, client, options)
+	if err != nil {
+		return err
+	}
+	if ended, err := s.lend(ctx, in, out); ended {
+		return err
+	}
+	return s.run(ctx)
 }
 
 // reclaim undoes what a shell does to the terminal when it takes it from a stopped job.

@@ -20,9 +20,10 @@ const (
 // view turns frames into a screen: a copy of the guest's, or for a one-shot that has no terminal,
 // one of the viewer's size with the output's lines on it.
 type view struct {
-	screen *screen.Screen
-	bell   func()
-	stale  bool // the next frame starts afresh
+	screen  *screen.Screen
+	bell    func()
+	awaited bool // no frame has brought anything to show
+	stale   bool // the next frame starts afresh
 
 	piped      bool
 	raw        bool // lines are shown as they are, although the agent has a formatter
@@ -33,7 +34,7 @@ type view struct {
 }
 
 func newView(bell func()) view {
-	return view{screen: screen.New(80, 24, screen.Hooks{}), bell: bell}
+	return view{screen: screen.New(80, 24, screen.Hooks{}), bell: bell, awaited: true}
 }
 
 func (v *view) apply(frame api.Frame) {
@@ -41,12 +42,13 @@ func (v *view) apply(frame api.Frame) {
 	case api.FrameSnapshot:
 		cols, rows, content := frame.Size()
 		v.screen, v.piped, v.stale, v.lines = screen.New(cols, rows, screen.Hooks{Bell: v.bell}), false, false, nil
+		v.awaited = false
 		v.write(content)
 	case api.FrameOutput:
 		v.write(frame.Data)
 	case api.FrameLines:
 		if v.stale || !v.piped {
-			v.piped, v.stale, v.lines = true, false, nil
+			v.piped, v.awaited, v.stale, v.lines = true, false, false, nil
 			v.layOut()
 		}
 		v.lines = append(v.lines, frame.Data...)

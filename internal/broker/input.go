@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"sync"
-	"syscall"
 
 	"harness/internal/rawio"
 )
@@ -104,10 +103,4 @@ func (in *input) close() {
 		in.closed = true
 		_ = in.waiter.Close() // it may be nil
 	}
-}
-
-// writeNow writes as much as fits without waiting.
-func writeNow(raw syscall.RawConn, p []byte) (n int) {
-	_ = raw.Control(func(fd uintptr) { n, _ = rawio.Write(int(fd), p) }) // the blocking write that follows meets any error again
-	return max(n, 0)
 }

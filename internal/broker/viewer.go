@@ -3,9 +3,7 @@ package broker
 import (
 	"bytes"
 	"context"
-	"net"
 	"slices"
-	"syscall"
 	"time"
 
 	"harness/internal/api"
@@ -16,21 +14,21 @@ const (
 	// maxQueued is how far a viewer may fall behind before a repaint replaces its backlog.
 	maxQueued = 1 << 20
 	// maxDirect is the most output that the reader sends itself. It spares an echo one thread switch.
-	maxDirect    = 512
+	maxDirect    = floodRead - 1
 	pingInterval = 15 * time.Second
-	maxSilence   = 60 * time.Second
 	recentLines  = 200
-	// lastKeysPatience is for what a viewer typed just before it left.
-	lastKeysPatience = 5 * time.Second
+	// typingPatience is how long a guest may keep a viewer from typing, and so from detaching.
+	typingPatience = 5 * time.Second
 )
 
 // viewer is one attached client. The session's lock guards all that changes.
 type viewer struct {
 	api.AttachSession
+	session  *Session
 	readOnly bool
-	conn     net.Conn
-	raw      syscall.RawConn // nil if conn has no descriptor
+	out      api.Outlet
 	wake     chan struct{}
+	resized  bool // its joining changed the guest's size
 
 	begun       []byte // the rest of a frame that is partly sent
 	queued      []byte // whole frames
@@ -41,51 +39,23 @@ type viewer struct {
 	dismissed   bool
 }
 
-// Attach serves one viewer until it leaves or the session closes.
-func (s *Session) Attach(conn net.Conn, r api.AttachRequest) {
-	v := &viewer{readOnly: r.ReadOnly, conn: conn, wake: make(chan struct{}, 1)}
-	v.AttachSession = api.AttachSession{Mode: "rw", Cols: r.Cols, Rows: r.Rows, CreatedAt: time.Now()}
-	if r.ReadOnly {
-		v.Mode = "ro"
-	}
-	if direct, ok := conn.(syscall.Conn); ok {
-		v.raw, _ = direct.SyscallConn()
-	}
-	ctx, leave := context.WithCancel(context.Background())
-	context.AfterFunc(ctx, func() { _ = conn.Close() })
-	if !s.join(ctx, v) {
-		leave()
-		return
-	}
-	written := make(chan struct{})
-	go func() {
-		defer close(written)
-		defer leave()
-		s.writeTo(ctx, v)
-	}()
-	s.readFrom(ctx, v)
-	leave()
-	<-written
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.viewers = slices.DeleteFunc(s.viewers, func(other *viewer) bool { return other == v })
-	s.fit()
-}
-
-func (s *Session) join(ctx context.Context, v *viewer) bool {
+// Join adds a viewer, and owes it the screen or the recent lines. It returns nil once the session is closed.
+func (s *Session) Join(out api.Outlet, r api.AttachRequest) api.Viewer {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
-		return false
+		return nil
 	}
 	s.needScreen()
 	s.flush()
 	s.viewerID++
-	v.ID = s.viewerID
-	s.viewers = append(s.viewers, v)
-	if s.fit() {
-		go s.remindOfSize(ctx)
+	v := &viewer{session: s, readOnly: r.ReadOnly, out: out, wake: make(chan struct{}, 1)}
+	v.AttachSession = api.AttachSession{ID: s.viewerID, Mode: "rw", Cols: r.Cols, Rows: r.Rows, CreatedAt: time.Now()}
+	if r.ReadOnly {
+		v.Mode = "ro"
 	}
+	s.viewers = append(s.viewers, v)
+	v.resized = s.fit()
 	if v.stale = false; s.linesFile == "" {
 		v.queued = s.appendSnapshot(nil)
 	} else {
@@ -93,7 +63,15 @@ func (s *Session) join(ctx context.Context, v *viewer) bool {
 		v.queued = api.AppendFrame(nil, api.FrameLines, lastLines([]byte(text), maxQueued/2))
 	}
 	nudge(v.wake)
-	return true
+	return v
+}
+
+func (v *viewer) Leave() {
+	s := v.session
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.viewers = slices.DeleteFunc(s.viewers, func(other *viewer) bool { return other == v })
+	s.fit()
 }
 
 // lastLines returns the whole lines in the last limit bytes of text.
@@ -105,44 +83,41 @@ func lastLines(text []byte, limit int) []byte {
 	return rest
 }
 
-func (s *Session) readFrom(ctx context.Context, v *viewer) {
-	frames := api.NewFrameReader(v.conn)
-	var renewed time.Time
-	for {
-		if now := time.Now(); now.Sub(renewed) > time.Second {
-			_, renewed = v.conn.SetReadDeadline(now.Add(maxSilence)), now
+func (v *viewer) Take(ctx context.Context, frame api.Frame) error {
+	s := v.session
+	if frame.Type == api.FrameInput {
+		if in := s.input.Load(); !v.readOnly && !in.offer(frame.Data, maxBacklog) {
+			ctx, cancel := context.WithTimeout(ctx, typingPatience)
+			defer cancel()
+			return in.write(ctx, frame.Data)
 		}
-		frame, err := frames.Next()
-		if err != nil {
-			return
-		}
-		switch frame.Type {
-		case api.FrameInput:
-			if !v.readOnly && s.input.Load().write(ctx, frame.Data) != nil {
-				return
-			}
-		case api.FrameResize:
-			s.mu.Lock()
-			v.Cols, v.Rows, _ = frame.Size()
-			s.fit()
-			s.mu.Unlock()
-		case api.FrameWantHistory:
-			s.mu.Lock()
-			v.wantHistory = true
-			nudge(v.wake)
-			s.mu.Unlock()
-		}
+		return nil
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch frame.Type {
+	case api.FrameResize:
+		v.Cols, v.Rows, _ = frame.Size()
+		s.fit()
+	case api.FrameWantHistory:
+		v.wantHistory = true
+		nudge(v.wake)
+	}
+	return nil
 }
 
-func (s *Session) writeTo(ctx context.Context, v *viewer) {
+func (v *viewer) Serve(ctx context.Context) error {
+	s := v.session
+	if v.resized {
+		go s.remindOfSize(ctx)
+	}
 	ping := time.NewTicker(pingInterval)
 	defer ping.Stop()
 	var out []byte
 	for {
 		select {
 		case <-ctx.Done():
-			return
+			return ctx.Err()
 		case <-ping.C:
 			out = api.AppendFrame(out, api.FramePing, nil)
 		case <-v.wake:
@@ -152,11 +127,10 @@ func (s *Session) writeTo(ctx context.Context, v *viewer) {
 		last := v.dismissed
 		v.writing = true
 		s.mu.Unlock()
-		if _, err := v.conn.Write(out); last {
-			return
+		if _, err := v.out.Write(out); last {
+			return nil
 		} else if err != nil {
-			_ = sleep(ctx, lastKeysPatience) // the reader ends ctx once it has passed them on
-			return
+			return err
 		}
 		if out = out[:0]; cap(out) > 2*maxQueued {
 			out = nil
@@ -201,10 +175,10 @@ func (s *Session) broadcast(kind api.FrameType, data []byte) {
 		case len(v.queued) > maxQueued:
 			v.queued, v.stale, v.missedLines = v.queued[:0], kind == api.FrameOutput, kind == api.FrameLines
 		default:
-			direct := v.raw != nil && !v.writing && !v.stale && len(v.begun)+len(v.queued) == 0 && len(data) <= maxDirect
+			direct := !v.writing && !v.stale && len(v.begun)+len(v.queued) == 0 && len(data) <= maxDirect
 			v.queued = api.AppendFrame(v.queued, kind, data)
 			if direct {
-				v.begun, v.queued = bytes.Clone(v.queued[writeNow(v.raw, v.queued):]), v.queued[:0]
+				v.begun, v.queued = bytes.Clone(v.queued[v.out.WriteNow(v.queued):]), v.queued[:0]
 				if len(v.begun) == 0 {
 					continue
 				}
@@ -225,12 +199,14 @@ func (s *Session) repaint() {
 // dismiss hangs up. Without a reason the client takes it for a restart, and reconnects.
 func (v *viewer) dismiss(reason string) {
 	v.dismissed = true
-	_ = v.conn.SetWriteDeadline(time.Now().Add(time.Second))
+	if conn, ok := v.out.(socket); ok {
+		_ = conn.SetWriteDeadline(time.Now().Add(time.Second))
+	}
 	if reason != "" {
 		v.queued = api.AppendFrame(v.queued, api.FrameClosed, []byte(reason))
 		// The daemon may exit before the viewer's writer runs again.
-		if v.raw != nil && !v.writing && len(v.begun) == 0 {
-			v.queued = v.queued[writeNow(v.raw, v.queued):]
+		if !v.writing && len(v.begun) == 0 {
+			v.queued = v.queued[v.out.WriteNow(v.queued):]
 		}
 	}
 	nudge(v.wake)

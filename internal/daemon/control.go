@@ -130,13 +130,7 @@ func (d *daemon) routeTerminals(s *api.Server) {
 		}
 		return session.Capture()
 	})
-	s.HandleAttach(func(in api.AttachRequest) (api.Viewer, error) {
-		session, err := d.fleet.Session(in.Name)
-		if err != nil {
-			return nil, err
-		}
-		return session.Attach, nil
-	})
+	d.routeAttach(s)
 }
 
 func (d *daemon) routeDaemon(s *api.Server) {

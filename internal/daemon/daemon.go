@@ -63,6 +63,7 @@ type daemon struct {
 	handover   bool
 	closers    []func() // run last first
 	reloading  sync.Mutex
+	hosting    sync.RWMutex // read-locked by each session on a lent terminal
 	watchAgain chan struct{}
 
 	mu          sync.Mutex

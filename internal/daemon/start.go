@@ -93,6 +93,7 @@ func (d *daemon) openStores(context.Context) (err error) {
 	}
 	d.broker = broker.New(options)
 	d.broker.Adopt(d.stored)
+	d.onClose("the lent terminals", d.awaitLenders)
 	d.onClose("the terminals", func() error {
 		if d.handover {
 			d.broker.Handover()

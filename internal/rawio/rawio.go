@@ -43,13 +43,32 @@ func Events(epoll int, events []unix.EpollEvent) int {
 	return int(n)
 }
 
+// Settings are a terminal's, or zero if it has gone.
+func Settings(terminal int) (settings unix.Termios) {
+	_, _, _ = syscall.RawSyscall(syscall.SYS_IOCTL, uintptr(terminal), unix.TCGETS, uintptr(unsafe.Pointer(&settings)))
+	return settings
+}
+
 // Stream reads and writes a socket, or a non-blocking file, and waits in Go's poller.
 // Deadlines and Close work on it as on its owner.
-type Stream struct{ Raw syscall.RawConn }
+type Stream struct {
+	Raw syscall.RawConn
+	// Check, if not nil, comes before each system call, and may fail in its place.
+	Check func(fd int) error
+}
+
+func (s Stream) call(number, fd uintptr, p []byte) (int, error) {
+	if s.Check != nil {
+		if err := s.Check(int(fd)); err != nil {
+			return 0, err
+		}
+	}
+	return call(number, int(fd), p)
+}
 
 func (s Stream) Read(p []byte) (n int, err error) {
 	if waitErr := s.Raw.Read(func(fd uintptr) bool {
-		n, err = Read(int(fd), p)
+		n, err = s.call(syscall.SYS_READ, fd, p)
 		return !errors.Is(err, syscall.EAGAIN)
 	}); waitErr != nil {
 		return 0, waitErr
@@ -64,7 +83,7 @@ func (s Stream) Write(p []byte) (written int, err error) {
 	if waitErr := s.Raw.Write(func(fd uintptr) bool {
 		for err = nil; written < len(p) && err == nil; {
 			var n int
-			n, err = Write(int(fd), p[written:])
+			n, err = s.call(syscall.SYS_WRITE, fd, p[written:])
 			written += n
 		}
 		return !errors.Is(err, syscall.EAGAIN)
@@ -74,11 +93,17 @@ func (s Stream) Write(p []byte) (written int, err error) {
 	return written, os.NewSyscallError("write", err)
 }
 
+// WriteNow writes as much as fits without waiting. A Write of the rest meets any error again.
+func (s Stream) WriteNow(p []byte) (n int) {
+	_ = s.Raw.Control(func(fd uintptr) { n, _ = s.call(syscall.SYS_WRITE, fd, p) })
+	return n
+}
+
 // Conn returns conn with the reads and writes of a Stream, if it is a Unix socket.
 func Conn(conn net.Conn) net.Conn {
 	if socket, ok := conn.(*net.UnixConn); ok {
 		if raw, err := socket.SyscallConn(); err == nil {
-			return streamConn{socket, Stream{raw}}
+			return streamConn{socket, Stream{Raw: raw}}
 		}
 	}
 	return conn
