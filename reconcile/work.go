@@ -298,11 +298,10 @@ func (f *Fleet) removeUnit(s *slot) error {
 				return err
 			}
 		}
-		remove := f.Manager.Remove
-		if !pinned {
-			remove = f.Manager.Stop // nothing keeps it loaded
+		if main && !pinned && !closing {
+			return os.RemoveAll(f.Layout.UnitDir(s.id)) // it is ending, the manager collects it, and its name is never used again
 		}
-		return errors.Join(remove(ctx, s.unit), os.RemoveAll(f.Layout.UnitDir(s.id)))
+		return errors.Join(f.Manager.Remove(ctx, s.unit), os.RemoveAll(f.Layout.UnitDir(s.id)))
 	})
 	if err != nil && !f.closing { // the next daemon removes what is left
 		return err

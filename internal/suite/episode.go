@@ -19,7 +19,7 @@ import (
 // progress is a line of episode.jsonl: all that is known of the episode so far. The last one counts.
 type progress struct {
 	SchemaVersion int `json:"schema_version"`
-	// Key is the idempotency key of the run that is next or under way. It is on disk before that run is asked for.
+	// Key is the idempotency key of the run that is next or under way. It is in the journal before that run is asked for.
 	Key      string      `json:"key,omitempty"`
 	AgentRun *api.RunRef `json:"agent_run,omitempty"`
 	Answered bool        `json:"answered,omitempty"` // the agent has ended, and Key is the check's
@@ -85,7 +85,7 @@ func (e *episode) see(ctx context.Context, request api.RunRequest, ref **api.Run
 			return api.RunResult{}, err
 		}
 		*ref = new(api.RefOf(started.Run))
-		if err := e.journal.Note(e.stamped()); err != nil {
+		if err := e.journal.Commit(e.stamped()); err != nil { // the disk works while the unit starts
 			return api.RunResult{}, err
 		}
 	}
@@ -111,7 +111,7 @@ func (e *episode) ask(ctx context.Context) (again bool, err error) {
 			return false, err
 		}
 		e.progress = progress{Key: rand.Text()}
-		if err := e.journal.Commit(e.stamped()); err != nil {
+		if err := e.journal.Note(e.stamped()); err != nil {
 			return false, err
 		}
 	}
@@ -135,7 +135,6 @@ func (e *episode) ask(ctx context.Context) (again bool, err error) {
 		return false, err
 	}
 	if ended.Outcome == ledger.Success {
-		// The check's key follows from the agent's, so this line need not reach the disk first.
 		e.Answered, e.Key = true, e.Key+"/check"
 		return true, e.journal.Note(e.stamped())
 	}
