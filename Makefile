@@ -17,7 +17,7 @@ MAINTAINER ?= The harness authors <maintainers@example.org>
 export CGO_ENABLED := 0
 export GOFLAGS := -buildvcs=false -trimpath
 
-.PHONY: bench build run screenshot test test-agents soak lint install package test-vm clean
+.PHONY: bench build run screenshot test test-agents soak fuzz lint install package test-vm clean
 
 build:
 	packaging/compile '$(VERSION:v%=%)' bin/harness bin/harness-launch
@@ -38,6 +38,11 @@ SEED  ?= 1
 EVENTS ?= 1000
 soak:
 	CGO_ENABLED=1 HARNESS_TEST_KILLS=$(KILLS) HARNESS_TEST_SEED=$(SEED) HARNESS_TEST_EVENTS=$(EVENTS) go test -race -count=1 -v -timeout 30m -run TestSoak ./cmd/harness
+
+# Every fuzz target in turn. ONLY=REGEXP selects some.
+FUZZTIME ?= 30s
+fuzz:
+	.ci/fuzz '$(FUZZTIME)' '$(value ONLY)'
 
 # The real agent CLIs against a mock model, with no network. Needs root and npm.
 test-agents:

@@ -18,7 +18,7 @@ func TestAJobKeepsAllOfItsActivity(t *testing.T) {
 	if info, err := os.Stat(path); err == nil && info.Size() <= 8<<20 {
 		t.Errorf("%d bytes would not have been rotated", info.Size())
 	}
-	if events := must(agent.ReadActivity(path)); events[0].Seq != 1 || len(events) < 2000 {
+	if events := must(agent.ReadActivity(path, 0)); events[0].Seq != 1 || len(events) < 2000 {
 		t.Errorf("%d events, from number %d", len(events), events[0].Seq)
 	}
 }
