@@ -79,16 +79,9 @@ func upgrade[In any](ctx context.Context, c *Client, conn net.Conn, name string,
 	}
 	request.Header.Set("Connection", "Upgrade")
 	request.Header.Set("Upgrade", "harness-attach")
-	if err := request.Write(conn); err != nil {
-		return nil, c.lost(ctx, err)
-	}
 	reader := bufio.NewReader(conn)
-	response, err := http.ReadResponse(reader, request)
-	if err != nil {
-		return nil, c.lost(ctx, err)
-	}
-	defer response.Body.Close()
-	return readAhead{conn, reader}, c.check(response, http.StatusSwitchingProtocols)
+	_, err = c.exchange(conn, reader, request, http.StatusSwitchingProtocols) //nolint:bodyclose // conn is the body
+	return readAhead{conn, reader}, err
 }
 
 // readAhead keeps the frames that arrived with the response's header.

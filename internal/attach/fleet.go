@@ -8,6 +8,7 @@ import (
 	"harness/internal/api"
 	"harness/internal/problem"
 	"harness/internal/ui"
+	"harness/internal/wait"
 )
 
 // listingGap keeps a fleet that changes all the time from being listed all the time.
@@ -44,10 +45,8 @@ func (s *session) followEvents(changed chan<- struct{}) {
 			}
 			return nil
 		})
-		select {
-		case <-s.ctx.Done():
+		if !wait.Sleep(s.ctx, lastRetry) {
 			return
-		case <-time.After(lastRetry):
 		}
 	}
 }

@@ -6,7 +6,8 @@ import (
 	"time"
 
 	"harness/internal/api"
-	"harness/internal/problem"
+	"harness/internal/reconnect"
+	"harness/internal/wait"
 )
 
 const (
@@ -44,7 +45,7 @@ type receiver struct {
 
 // run receives frames until the session is closed or refused, or ctx is done. first may be nil.
 func (l *link) run(ctx context.Context, first wire, r receiver) error {
-	for w, wait := first, firstRetry; ; wait = min(2*wait, lastRetry) {
+	for w, pause := first, firstRetry; ; pause = min(2*pause, lastRetry) {
 		var err error
 		l.mu.Lock()
 		asked := l.request
@@ -53,16 +54,14 @@ func (l *link) run(ctx context.Context, first wire, r receiver) error {
 			w, err = l.dial(ctx, asked)
 		}
 		if err == nil {
-			wait, err = firstRetry, l.listen(ctx, w, asked, r)
+			pause, err = firstRetry, l.listen(ctx, w, asked, r)
 		}
-		if w = nil; err != nil && !problem.Is(err, api.CodeDaemonDown) && !problem.Is(err, api.CodeDaemonLost) {
+		if w = nil; err != nil && !reconnect.Away(err) {
 			return err
 		}
 		r.connected(false)
-		select {
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, pause) {
 			return ctx.Err()
-		case <-time.After(wait):
 		}
 	}
 }

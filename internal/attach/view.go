@@ -98,12 +98,12 @@ func (v *view) layOut() {
 
 func (v *view) print(lines []byte) {
 	if v.raw || v.format == nil {
-		v.write(logs.AppendClean(nil, lines))
+		v.write(logs.Cleaned(lines))
 		return
 	}
 	for line := range bytes.Lines(lines) {
 		for _, text := range v.format(line[:len(line)-1]) {
-			v.write(append(logs.AppendClean(nil, []byte(text)), '\n'))
+			v.write(append(logs.Cleaned([]byte(text)), '\n'))
 		}
 	}
 }

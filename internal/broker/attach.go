@@ -8,6 +8,7 @@ import (
 
 	"harness/internal/api"
 	"harness/internal/rawio"
+	"harness/internal/wait"
 )
 
 const (
@@ -33,7 +34,7 @@ func (s *Session) Attach(conn net.Conn, r api.AttachRequest) {
 	go func() {
 		defer hangUp()
 		if v.Serve(ctx) != nil {
-			_ = sleep(ctx, lastKeysPatience) // the reader ends ctx once it has passed them on
+			wait.Sleep(ctx, lastKeysPatience) // the reader ends ctx once it has passed them on
 		}
 	}()
 	frames := api.NewFrameReader(conn)

@@ -83,7 +83,7 @@ func (s *Session) openLane(kind laneKind) (guest *os.File, err error) {
 	l := s.addLane(kind, src, t)
 	l.checkpoint()
 	if store := s.broker.Store; store.Available() {
-		s.warnOfLoss(errors.Join(store.Put(l.storeName(tapeEntry), t.file), store.Put(l.storeName(sourceEntry), src.file)))
+		s.warnOfLoss(errors.Join(store.Add(l.storeName(tapeEntry), t.file), store.Add(l.storeName(sourceEntry), src.file)))
 	}
 	if l.streamed() {
 		_, err := s.run.stream.Prepare(s.run.began) // readers may look for it before the first line
@@ -114,8 +114,9 @@ func (l *lane) finish() {
 	s := l.session
 	if !position(l.tape.written.Load()).final() {
 		dry := l.source.file == nil || !l.source.readable(0)
-		for total, n := 0, 0; !dry && total < maxDrain; total += n {
-			n, dry = l.read()
+		for total := 0; !dry && total < maxDrain; {
+			n, ranDry := l.read()
+			total, dry = total+n, ranDry
 		}
 		l.write(positionAt(int(l.tape.head.Load())) | finalBit)
 	}

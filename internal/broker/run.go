@@ -30,7 +30,7 @@ type liveRun struct {
 }
 
 func (s *Session) setRun(r Run, began time.Time) {
-	s.remember(r.Secrets)
+	s.addSecrets(r.Secrets)
 	r.Stdin, r.Secrets = nil, nil
 	s.run = &liveRun{Run: r, began: began, log: logs.Writer{Path: r.RunLog}, stream: logs.Writer{Path: r.Stream, Raw: true}}
 	if s.linesFile = ""; r.Piped {

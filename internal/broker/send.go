@@ -9,6 +9,7 @@ import (
 	"harness/internal/api"
 	"harness/internal/problem"
 	"harness/internal/screen"
+	"harness/internal/wait"
 )
 
 const (
@@ -34,10 +35,8 @@ func (s *Session) Send(ctx context.Context, r api.SendRequest) error {
 		return err
 	}
 	for i, stroke := range strokes {
-		if i > 0 {
-			if err := sleep(ctx, strokes[i-1].pause); err != nil {
-				return err
-			}
+		if i > 0 && !wait.Sleep(ctx, strokes[i-1].pause) {
+			return ctx.Err()
 		}
 		err := in.deliver(ctx, stroke.bytes, i < len(strokes)-1)
 		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
@@ -122,7 +121,9 @@ func (in *input) deliver(ctx context.Context, p []byte, more bool) error {
 	}
 	err := in.wait(ctx)
 	for err == nil && more && in.source.unread() {
-		err = sleep(ctx, 5*time.Millisecond) // the kernel has no event for this
+		if !wait.Sleep(ctx, 5*time.Millisecond) { // the kernel has no event for this
+			return ctx.Err()
+		}
 	}
 	return err
 }

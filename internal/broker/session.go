@@ -12,12 +12,6 @@ import (
 	"harness/internal/screen"
 )
 
-// The size of a screen that nobody has attached to.
-const (
-	defaultCols = 80
-	defaultRows = 24
-)
-
 // Session is one harness's screen, logs and viewers. It spans its runs.
 type Session struct {
 	broker  *Broker
@@ -127,8 +121,8 @@ func (s *Session) report(err error) {
 // call runs f after the callbacks before it. If a guest floods a slow listener, the oldest are dropped.
 func (s *Session) call(f func()) { s.calls.put(f, 1024, func(f func()) { f() }) }
 
-// remember adds a run's secrets to those that are masked.
-func (s *Session) remember(secrets []string) {
+// addSecrets adds a run's secrets to those that are masked.
+func (s *Session) addSecrets(secrets []string) {
 	const earlier = 64
 	if !slices.ContainsFunc(secrets, func(secret string) bool { return !slices.Contains(s.secrets, secret) }) {
 		return

@@ -7,6 +7,7 @@ import (
 
 	"harness/internal/api"
 	"harness/internal/screen"
+	"harness/internal/wait"
 )
 
 func (v *viewer) counts() bool { return !v.readOnly && v.Cols > 0 && v.Rows > 0 }
@@ -53,7 +54,7 @@ func (s *Session) resize(cols, rows int) (changed bool) {
 func (s *Session) remindOfSize(ctx context.Context) {
 	const starting = 30 * time.Second
 	for _, gap := range [...]time.Duration{300, 900, 2000, 4000} {
-		if sleep(ctx, gap*time.Millisecond) != nil {
+		if !wait.Sleep(ctx, gap*time.Millisecond) {
 			return
 		}
 		s.mu.Lock()

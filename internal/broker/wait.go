@@ -9,6 +9,7 @@ import (
 
 	"harness/internal/api"
 	"harness/internal/problem"
+	"harness/internal/wait"
 )
 
 // searchPause keeps a search from rendering the screen for every read of a flood.
@@ -47,8 +48,8 @@ func (s *Session) WaitText(ctx context.Context, pattern *regexp.Regexp) error {
 		if closed {
 			return problem.Newf(api.CodeNotRunning, "%s was removed, or the daemon stopped", s.name)
 		}
-		if err := sleep(ctx, searchPause); err != nil {
-			return err
+		if !wait.Sleep(ctx, searchPause) {
+			return ctx.Err()
 		}
 		select {
 		case <-w.wake:
@@ -86,15 +87,6 @@ func (s *Session) searchLines(text []byte) {
 func (s *Session) wakeSearches() {
 	for _, w := range s.searches {
 		nudge(w.wake)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }
 

@@ -10,7 +10,9 @@ import (
 	"harness/internal/api"
 	"harness/internal/history"
 	"harness/internal/problem"
+	"harness/internal/reconnect"
 	"harness/internal/ui"
+	"harness/internal/wait"
 )
 
 func logsCommand(a *app) *cobra.Command {
@@ -126,11 +128,10 @@ func followLogs(ctx context.Context, a *app, request api.LogsRequest) error {
 			seen.add(reply.Text)
 			return a.printLogs(reply)
 		})
-		down := problem.Is(err, api.CodeDaemonDown)
-		if !down && !problem.Is(err, api.CodeDaemonLost) {
+		if !reconnect.Away(err) {
 			return err
 		}
-		if down && !resumed {
+		if problem.Is(err, api.CodeDaemonDown) && !resumed {
 			reply, err := showLogs(ctx, a, request)
 			if seen.add(reply.Text); err != nil || request.Run != 0 {
 				return err
@@ -140,9 +141,7 @@ func followLogs(ctx context.Context, a *app, request api.LogsRequest) error {
 			a.note("waiting for the daemon")
 		}
 		request.Lines = max(request.Lines, overlap)
-		select {
-		case <-time.After(retry):
-		case <-ctx.Done():
+		if !wait.Sleep(ctx, retry) {
 			return ctx.Err()
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"harness/internal/api"
+	"harness/internal/config/tomldoc"
 	"harness/internal/problem"
 	"harness/internal/reconnect"
 	"harness/internal/ui"
@@ -91,7 +92,7 @@ func (a *app) text(ctx context.Context, words []string) (string, error) {
 		return strings.Join(words, " "), nil
 	}
 	data, err := a.readInput(ctx, "-", maxTextBytes)
-	return strings.TrimRight(strings.TrimPrefix(string(data), "\ufeff"), "\r\n"), err
+	return strings.TrimRight(tomldoc.DecodeText(data), "\r\n"), err
 }
 
 func waitCommand(a *app) *cobra.Command {

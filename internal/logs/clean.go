@@ -3,10 +3,13 @@
 package logs
 
 import (
+	"bytes"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/charmbracelet/x/ansi"
 
+	"harness/internal/redact"
 	"harness/internal/screen"
 )
 
@@ -14,31 +17,25 @@ import (
 // control character but tab and line feed.
 func Clean(text string) string { return string(Cleaned([]byte(text))) }
 
-// AppendClean appends Clean(text) to dst.
-func AppendClean(dst, text []byte) []byte {
-	for {
-		n := cleanRun(text)
-		if dst, text = append(dst, text[:n]...), text[n:]; len(text) == 0 {
-			return dst
-		}
-		r, n := utf8.DecodeRune(text)
-		switch r {
-		case ansi.ESC:
-			n = sequenceLength(text)
-		case utf8.RuneError:
-			dst = utf8.AppendRune(dst, r)
-		}
-		text = text[n:]
-	}
-}
-
 // Cleaned is Clean for bytes. Where there is nothing to take out it returns text itself.
 func Cleaned(text []byte) []byte {
 	n := cleanRun(text)
 	if n == len(text) {
 		return text
 	}
-	return AppendClean(append(make([]byte, 0, len(text)+1), text[:n]...), text[n:])
+	clean := make([]byte, 0, len(text)+1)
+	for ; n < len(text); n = cleanRun(text) {
+		clean, text = append(clean, text[:n]...), text[n:]
+		r, size := utf8.DecodeRune(text)
+		switch r {
+		case ansi.ESC:
+			size = sequenceLength(text)
+		case utf8.RuneError:
+			clean = utf8.AppendRune(clean, r)
+		}
+		text = text[size:]
+	}
+	return append(clean, text...)
 }
 
 // cleanRun counts the bytes at the start of text that Clean keeps.
@@ -87,4 +84,22 @@ func sequenceLength(text []byte) int {
 		n++
 	}
 	return n
+}
+
+// show makes stored lines safe to print. Our own files already are; others' may not be.
+func show(text []byte, carry *redact.Carry) []byte {
+	clean := Cleaned(text)
+	if len(clean) > 0 && clean[len(clean)-1] != '\n' {
+		clean = append(slices.Clip(clean), '\n')
+	}
+	var shapes *redact.Masker
+	if trial := *carry; bytes.Equal(shapes.Lines(clean, &trial), clean) {
+		*carry = trial
+		return clean
+	}
+	var masked []byte
+	for line := range bytes.Lines(clean) {
+		masked = shapes.AppendJSON(masked, line, carry)
+	}
+	return masked
 }

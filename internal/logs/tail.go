@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"regexp"
 	"slices"
 	"sync"
@@ -59,27 +58,6 @@ func Tail(path string, q Query) (string, Cursor, error) {
 	}
 	slices.Reverse(t.blocks)
 	return string(bytes.Join(t.blocks, nil)), cursor, nil
-}
-
-// openCurrent opens the current file, nil if there is none, and lists the rotations that precede it.
-func openCurrent(path string) (*content, []string, error) {
-	for {
-		c, err := openContent(path)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, nil, err
-		}
-		stamps := rotations(path)
-		if c == nil || !c.plain || c.isAt(path) {
-			return c, stamps, nil
-		}
-		c.close()
-	}
-}
-
-func (c *content) isAt(path string) bool {
-	opened, err := c.file.Stat()
-	named, namedErr := os.Stat(path)
-	return err == nil && namedErr == nil && os.SameFile(opened, named)
 }
 
 // tail gathers the selected lines, newest first.
@@ -178,22 +156,4 @@ func (t *tail) take(text []byte) {
 	}
 	t.blocks = append(t.blocks, bytes.Clone(text[start:]))
 	t.bytes += len(text) - start
-}
-
-// show makes stored lines safe to print. Our own files already are; others' may not be.
-func show(text []byte, carry *redact.Carry) []byte {
-	clean := Cleaned(text)
-	if len(clean) > 0 && clean[len(clean)-1] != '\n' {
-		clean = append(slices.Clip(clean), '\n')
-	}
-	var shapes *redact.Masker
-	if trial := *carry; bytes.Equal(shapes.Lines(clean, &trial), clean) {
-		*carry = trial
-		return clean
-	}
-	var masked []byte
-	for line := range bytes.Lines(clean) {
-		masked = shapes.AppendJSON(masked, line, carry)
-	}
-	return masked
 }
