@@ -232,6 +232,12 @@ const (
 	ReasonDraining           = "draining"
 	ReasonShutdown           = "shutdown"
 	ReasonDaemonCrash        = "daemon_crash"
+	ReasonOutOfMemory        = "out_of_memory"
+	ReasonAgentError         = "agent_error"
+	ReasonDenied             = "denied"
+	ReasonLoginExpired       = "login_expired"
+	ReasonResume             = "resume"
+	ReasonLoop               = "loop"
 )
 
 // Trouble is what has gone wrong with writing since the ledger was opened.

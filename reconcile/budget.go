@@ -140,7 +140,7 @@ func (f *Fleet) observe(m *member, seen agent.State, now time.Time) {
 	r.Record.Mismatch = seen.Mismatch
 	f.rememberSession(m)
 	if added := costOf(r.Record) - before; added != 0 {
-		f.spend(m, added, now)
+		f.addCost(m, added, now)
 	}
 	r.usageUnsaved = r.usageUnsaved || costOf(r.Record) != before || r.Record.ModelCalls != calls
 	if r.usageUnsaved && m.tracker != nil && m.reached(r.usageSaved.Add(usageInterval), now) {
@@ -152,7 +152,7 @@ func (f *Fleet) observe(m *member, seen agent.State, now time.Time) {
 	}
 }
 
-func (f *Fleet) spend(m *member, cost float64, now time.Time) {
+func (f *Fleet) addCost(m *member, cost float64, now time.Time) {
 	f.spentBy(m.owner(), now)
 	before := f.day.cost
 	f.day.add(m.owner(), 0, cost, "")

@@ -54,14 +54,6 @@ func (f *Fleet) metered(def *config.Harness) bool {
 	return f.costCapped(def) || def.MaxTokens > 0 || def.MaxTurns > 0 || def.ModelPin != nil
 }
 
-// ownerOf is the member that keeps what must outlive an on-demand run.
-func (f *Fleet) ownerOf(m *member) *member {
-	if owner := f.members[m.owner()]; owner != nil {
-		return owner
-	}
-	return m
-}
-
 // blinds reports whether calls to a model escape the harness's cost caps.
 func (f *Fleet) blinds(def *config.Harness, model string) bool {
 	return model != "" && f.costCapped(def) && !agent.Priced(def.Agent(), f.config.Budget.Prices, model)

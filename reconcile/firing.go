@@ -152,7 +152,7 @@ func (f *Fleet) runFiring(m *member, fired firing, now time.Time) api.Triggered 
 	record := fired.record()
 	if path := unresolved(m.def, m.describeRun(record, ledger.Running, now), fired.event); path != "" {
 		record.Reason, record.MissingPath = ledger.ReasonTemplateUnresolved, path
-		return f.skipped(m, f.decide(m, record, ledger.Skipped, now))
+		return f.skipped(m, f.recordWhole(m, record, ledger.Skipped, now))
 	}
 	f.open(m, record, now)
 	started := m.Run.Record
@@ -197,7 +197,7 @@ func (f *Fleet) skip(m *member, fired firing, reason string, now time.Time) api.
 	if m.skips == nil {
 		m.skips = map[skipKey]ledger.Run{}
 	}
-	m.skips[key] = f.decide(m, record, ledger.Skipped, now)
+	m.skips[key] = f.recordWhole(m, record, ledger.Skipped, now)
 	return f.skipped(m, m.skips[key])
 }
 
@@ -205,8 +205,8 @@ func (f *Fleet) skipped(m *member, record ledger.Run) api.Triggered {
 	return api.Triggered{Name: m.name, Decision: api.Skipped, Run: &record, Firing: record.Firing}
 }
 
-// decide writes the whole record of a firing that gets no process.
-func (f *Fleet) decide(m *member, record ledger.Run, outcome ledger.Outcome, now time.Time) ledger.Run {
+// recordWhole writes the one record of a firing that gets no process.
+func (f *Fleet) recordWhole(m *member, record ledger.Run, outcome ledger.Outcome, now time.Time) ledger.Run {
 	record, err := f.Ledger.Decide(m.describeRun(record, outcome, now))
 	if err != nil {
 		f.Log.Error("cannot write the ledger", "harness", m.name, "error", err)
@@ -238,13 +238,13 @@ func (f *Fleet) discardQueue(m *member, reason string) {
 	for len(m.queue) > 0 {
 		record := f.dequeue(m).record()
 		record.Reason = reason
-		f.decide(m, record, ledger.Cancelled, f.Clock.Now())
+		f.recordWhole(m, record, ledger.Cancelled, f.Clock.Now())
 	}
 }
 
 // afterFiredRun is all the restart policy that a job has: the next firing is the retry.
 func (f *Fleet) afterFiredRun(m *member, record ledger.Run) {
-	held := record.Outcome == ledger.BudgetExceeded || record.Reason == reasonLoginExpired || m.saved.ModelHold
+	held := record.Outcome == ledger.BudgetExceeded || record.Reason == ledger.ReasonLoginExpired || m.saved.ModelHold
 	m.Failed = record.Outcome.Failure() && !held
 	m.removing = m.removing || m.Scope == scopeOnDemand
 	f.release(m, record.Firing)

@@ -83,7 +83,7 @@ type Fleet struct {
 	alarm     time.Time
 	changed   signal // of any member
 	unsaved   bool
-	saved     bool // for the last time
+	savedLast bool // no later save may overwrite the next daemon's
 	resave    *time.Timer
 	draining  bool // all of it, and so also what belongs to no harness or is added later
 	closing   bool // stop everything, keep intent

@@ -152,13 +152,6 @@ func (f *Fleet) finished(in api.AwaitRequest) (found ledger.Run, err error) {
 	return found, err
 }
 
-// sync returns once every decision so far is on disk.
-func (f *Fleet) sync() error {
-	spooled := make(chan error, 1)
-	go func() { spooled <- f.Spool.Sync() }()
-	return errors.Join(f.Ledger.Sync(), <-spooled)
-}
-
 // inFlight counts the fired runs that are open, and those of them in one quota_group.
 func (f *Fleet) inFlight(group string) (all, inGroup int) {
 	for _, m := range f.order {

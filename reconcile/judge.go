@@ -13,16 +13,6 @@ import (
 	"harness/ledger"
 )
 
-// Values of a failed run's reason, beside the ledger's own.
-const (
-	reasonOutOfMemory  = "out_of_memory"
-	reasonAgentError   = "agent_error"
-	reasonDenied       = "denied"
-	reasonLoginExpired = "login_expired"
-	reasonResume       = "resume"
-	reasonLoop         = "loop"
-)
-
 const (
 	loginExpired = "the agent's login has expired, or its key is refused"
 	resumeFailed = "the agent could not resume its conversation"
@@ -55,23 +45,23 @@ func judge(def *config.Harness, asked *order, exit launch.Exit, seen agent.State
 	case seen.Mismatch != nil:
 		return mismatchVerdict(seen.Mismatch)
 	case failed && seen.LoginExpired:
-		return verdict{ledger.Failed, reasonLoginExpired, loginExpired}
+		return verdict{ledger.Failed, ledger.ReasonLoginExpired, loginExpired}
 	case failed && shouldPark(seen.Limit, def.IsOneShot()):
 		return parkedVerdict(seen.Limit)
 	case failed && seen.ResumeFailed:
-		return verdict{ledger.Failed, reasonResume, resumeFailed}
+		return verdict{ledger.Failed, ledger.ReasonResume, resumeFailed}
 	case result.Error && result.Reason == agent.ReasonMaxCost && (def.MaxCostUSD == 0 || seen.Usage.Cost != nil && *seen.Usage.Cost < def.MaxCostUSD):
 		return verdict{ledger.BudgetExceeded, capDailyCost, "it has spent what was left of daily_cost_usd"}
 	case result.Error && result.Reason == agent.ReasonMaxCost:
 		return verdict{ledger.BudgetExceeded, result.Reason, result.Message}
 	case result.Error:
-		return verdict{ledger.Failed, cmp.Or(result.Reason, reasonAgentError), result.Message}
+		return verdict{ledger.Failed, cmp.Or(result.Reason, ledger.ReasonAgentError), result.Message}
 	case crashed && outOfMemory(exit):
-		return verdict{ledger.Failed, reasonOutOfMemory, "killed: out of memory" + peakOf(exit.MemoryPeak)}
+		return verdict{ledger.Failed, ledger.ReasonOutOfMemory, "killed: out of memory" + peakOf(exit.MemoryPeak)}
 	case crashed:
 		return verdict{Outcome: ledger.Failed, Detail: strings.TrimSuffix(describeExit(exit)+": "+lastLine, ": ")}
 	case def.FailOnDenied && len(result.Denied) > 0:
-		return verdict{ledger.Failed, reasonDenied, "denied: " + strings.Join(result.Denied, ", ")}
+		return verdict{ledger.Failed, ledger.ReasonDenied, "denied: " + strings.Join(result.Denied, ", ")}
 	case def.ModelPin != nil && def.IsOneShot() && !seen.Attested:
 		return verdict{Outcome: ledger.ModelUnattested, Detail: "the agent never said which model answered"}
 	case exit.OOMKills > 0:

@@ -329,3 +329,11 @@ func (m *member) note(text string) {
 
 // owner is the name that the member's runs are recorded and counted under.
 func (m *member) owner() string { return cmp.Or(m.def.Name, m.name) }
+
+// ownerOf is the member that keeps what must outlive an on-demand run.
+func (f *Fleet) ownerOf(m *member) *member {
+	if owner := f.members[m.owner()]; owner != nil {
+		return owner
+	}
+	return m
+}

@@ -111,14 +111,14 @@ func (f *Fleet) holdAfter(m *member, now time.Time) {
 	switch {
 	case seen.Mismatch != nil && r.Def.ModelPin != nil && r.Def.ModelPin.OnMismatch == config.MismatchHold:
 		f.holdForModel(m)
-	case record.Reason == reasonLoginExpired:
+	case record.Reason == ledger.ReasonLoginExpired:
 		f.parkForLogin(m, now)
 	case record.Outcome == ledger.QuotaParked && seen.Limit != nil:
 		m.Limit = nil
 		if r.Asked == nil || !r.Asked.Hold {
 			f.parkForQuota(m, *seen.Limit, now)
 		}
-	case record.Reason == reasonResume && record.Kind == ledger.Resident:
+	case record.Reason == ledger.ReasonResume && record.Kind == ledger.Resident:
 		r.Permanent = true
 		record.Detail = fmt.Sprintf("cannot resume session %s; restore it, or begin anew: harness start %s --fresh", r.Session, m.name)
 	}

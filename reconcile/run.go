@@ -81,8 +81,8 @@ func launcherDied(s *slot, exit launch.Exit) error {
 		Fix("see why: journalctl --user -u " + s.unit)
 }
 
-// close writes a run's last line, and only then lets the world know how it ended.
-func (f *Fleet) close(m *member) {
+// closeRun writes a run's last line, and only then lets the world know how it ended.
+func (f *Fleet) closeRun(m *member) {
 	r := m.Run
 	record := &r.Record
 	if record.EndedAt.IsZero() && record.Reason != ledger.ReasonDaemonCrash {
@@ -155,7 +155,7 @@ func describeEnd(record ledger.Run) string {
 	if record.Detail != "" {
 		parts = append(parts, record.Detail)
 	}
-	if len(record.Denied) > 0 && record.Reason != reasonDenied {
+	if len(record.Denied) > 0 && record.Reason != ledger.ReasonDenied {
 		parts = append(parts, "denied: "+strings.Join(record.Denied, ", "))
 	}
 	return strings.Join(parts, ", ")
@@ -175,7 +175,7 @@ func (f *Fleet) afterResidentRun(m *member, r *run, now time.Time) {
 		m.Crashes, m.Held = crashes{}, true
 	case r.Asked != nil && r.Asked.Outcome != "" && !failed, m.Next != nil, !m.saved.Enabled:
 		m.Crashes = crashes{}
-	case record.Outcome == ledger.QuotaParked, record.Reason == reasonLoginExpired, record.Reason == capUnpriced, m.saved.ModelHold:
+	case record.Outcome == ledger.QuotaParked, record.Reason == ledger.ReasonLoginExpired, record.Reason == capUnpriced, m.saved.ModelHold:
 		m.Crashes = crashes{} // a hold has it now, and that is no crash
 	case r.hungUp && record.Signal == "SIGHUP":
 		m.Crashes = crashes{} // the last daemon's death is not the program's failure

@@ -69,7 +69,7 @@ func (f *Fleet) decideWindows(m *member, late span, current, now time.Time) {
 		f.Log.Warn("missed schedule windows", "harness", m.name, "windows", late.Count, "last", late.Last)
 		missed := ledger.Run{Trigger: ledger.TriggerSchedule, FirstWindow: late.First, Window: late.Last, Windows: late.Count}
 		missed.Detail = fmt.Sprintf("%d window(s) passed unseen, the last at %s", late.Count, late.Last.Local().Format(time.DateTime))
-		f.decide(m, missed, ledger.Missed, now)
+		f.recordWhole(m, missed, ledger.Missed, now)
 		if current.IsZero() {
 			return
 		}
@@ -109,7 +109,7 @@ func (f *Fleet) feedQueue(m *member, queue string, window firing) {
 		m.LastFailure = record.Detail
 	}
 	m.Failed = err != nil
-	f.decide(m, record, outcome, f.Clock.Now())
+	f.recordWhole(m, record, outcome, f.Clock.Now())
 	f.touch(m)
 }
 

@@ -70,7 +70,7 @@ func (f *Fleet) Close() error {
 	err := errors.Join(f.save(), f.sync(), f.Clock.Close(), f.kills.Close())
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.saved = true
+	f.savedLast = true
 	if stopped {
 		err = errors.Join(err, os.RemoveAll(f.liveDir()))
 	}

@@ -103,7 +103,7 @@ func (f *Fleet) save() error {
 	defer f.saving.Unlock()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if !f.unsaved || f.saved {
+	if !f.unsaved || f.savedLast {
 		return nil
 	}
 	f.unsaved = false
@@ -140,4 +140,11 @@ func (f *Fleet) state() state {
 		}
 	}
 	return s
+}
+
+// sync returns once every decision so far is on disk.
+func (f *Fleet) sync() error {
+	spooled := make(chan error, 1)
+	go func() { spooled <- f.Spool.Sync() }()
+	return errors.Join(f.Ledger.Sync(), <-spooled)
 }

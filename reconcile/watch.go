@@ -47,10 +47,10 @@ func (f *Fleet) watch(m *member, now time.Time) {
 	case seen.Mismatch != nil:
 		m.end(order{Outcome: ledger.ModelMismatch, Detail: mismatchVerdict(seen.Mismatch).Detail})
 	case seen.ResumeFailed && r.granted:
-		m.end(order{Outcome: ledger.Failed, Reason: reasonResume, Detail: resumeFailed})
+		m.end(order{Outcome: ledger.Failed, Reason: ledger.ReasonResume, Detail: resumeFailed})
 	case seen.LoginExpired && !m.def.IsOneShot(): // a one-shot is about to exit
 		f.parkForLogin(m, now)
-		m.end(order{Outcome: ledger.Failed, Reason: reasonLoginExpired, Detail: loginExpired, Hold: true})
+		m.end(order{Outcome: ledger.Failed, Reason: ledger.ReasonLoginExpired, Detail: loginExpired, Hold: true})
 	case m.stuckAtLimit(now):
 		f.parkForQuota(m, *seen.Limit, now)
 		m.end(order{Outcome: ledger.QuotaParked, Detail: parkedVerdict(seen.Limit).Detail, Hold: true})
@@ -64,7 +64,7 @@ func (f *Fleet) watch(m *member, now time.Time) {
 
 func (f *Fleet) stopLoop(m *member) {
 	loop := fmt.Sprintf("it made the same %s call %d times in a row", m.seen.RepeatedTool, m.seen.Repeats)
-	m.end(order{Outcome: ledger.Cancelled, Reason: reasonLoop, Detail: loop})
+	m.end(order{Outcome: ledger.Cancelled, Reason: ledger.ReasonLoop, Detail: loop})
 	f.stop(m, lifecycle{}, author{source: api.IntentLoopGuard})
 	m.LastFailure, m.Alerted = loop, true
 	notice := f.noticeOf(m, config.NotifyLoopStopped, "stopped: "+loop)

@@ -116,7 +116,7 @@ func (f *Fleet) take(next step, m *member, s *slot) error {
 	case stepSpawn:
 		f.spawn(s)
 	case stepClose:
-		f.close(m)
+		f.closeRun(m)
 	case stepTimer:
 		return f.setTimer(m)
 	case stepCheckTimer:

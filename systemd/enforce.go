@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"os"
-	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -90,13 +89,4 @@ func (c *Conn) Sandboxes(ctx context.Context) error {
 	}
 	c.sandboxes.Store(true)
 	return nil
-}
-
-// Linger reports whether the user's manager starts at boot and outlives their last session.
-func Linger() bool {
-	account, err := user.Current()
-	if err == nil {
-		_, err = os.Stat(filepath.Join("/var/lib/systemd/linger", account.Username))
-	}
-	return err == nil
 }

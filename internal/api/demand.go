@@ -148,7 +148,7 @@ const MaxOutputTail = 64 << 10
 
 // Blocked reports whether the agent ended by itself after it was refused a tool.
 func (r RunResult) Blocked() bool {
-	return len(r.Run.Denied) > 0 && (r.Run.Outcome == ledger.Success || r.Run.Reason == "denied")
+	return len(r.Run.Denied) > 0 && (r.Run.Outcome == ledger.Success || r.Run.Reason == ledger.ReasonDenied)
 }
 
 // RunEventsRequest asks for the events whose Seq is From or more.

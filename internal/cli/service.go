@@ -53,7 +53,7 @@ func (a *app) withDaemon(ctx context.Context, do func() error) error {
 		if err := a.startDaemonThere(ctx); err != nil {
 			return err
 		}
-		a.warned = append(a.warned, service.LingerWarning) // where it applies, that start has said so
+		a.warned = append(a.warned, systemd.LingerWarning) // where it applies, that start has said so
 		return do()
 	}
 	started, err := a.startDaemon(ctx, a.globalFlags())
@@ -90,7 +90,7 @@ func (a *app) warnOfLastGoodConfig(daemon api.Daemon) {
 
 func (a *app) warnOfLinger() {
 	if !systemd.Linger() {
-		a.warnOnce([]string{service.LingerWarning})
+		a.warnOnce([]string{systemd.LingerWarning})
 	}
 }
 

@@ -16,8 +16,6 @@ import (
 
 const replyGrace = 2 * time.Second
 
-const lingerWarning = "linger is off, so harnesses stop when you log out and do not start at boot; turn it on: loginctl enable-linger"
-
 // serveControl answers every operation on the control socket.
 func (d *daemon) serveControl(listener net.Listener) {
 	s := api.NewServer(func(peer api.Peer) bool { return systemd.Confined(peer.PID, d.units.FleetSlice()) })
@@ -43,7 +41,7 @@ func (d *daemon) routeFleet(s *api.Server) {
 	api.Start.Handle(s, func(ctx context.Context, in api.LifecycleRequest) (api.Transition, error) {
 		started, err := f.Start(ctx, in)
 		if d.manager.Name() == "systemd" && !systemd.Linger() {
-			started.Warnings = append(started.Warnings, lingerWarning)
+			started.Warnings = append(started.Warnings, systemd.LingerWarning)
 		}
 		return started, err
 	})

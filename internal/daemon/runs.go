@@ -3,7 +3,6 @@ package daemon
 import (
 	"context"
 	"crypto/tls"
-	"fmt"
 
 	"harness/internal/api"
 	"harness/internal/ondemand"
@@ -32,13 +31,9 @@ func (d *daemon) openRunAPI() (serve func(), err error) {
 	if settings.APIListen == "" {
 		return func() {}, nil
 	}
-	var secure *tls.Config
-	if settings.APITLSCertFile != "" {
-		certificate, err := tls.LoadX509KeyPair(settings.APITLSCertFile, settings.APITLSKeyFile)
-		if err != nil {
-			return nil, fmt.Errorf("load api_tls_cert_file and api_tls_key_file: %w", err)
-		}
-		secure = &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
+	secure, err := loadTLS("api", settings.APITLSCertFile, settings.APITLSKeyFile)
+	if err != nil {
+		return nil, err
 	}
 	listener, err := d.listenTCP("api_listen", settings.APIListen)
 	if err != nil {

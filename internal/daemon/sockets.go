@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"crypto/tls"
+
 	"harness/internal/paths"
 	"harness/internal/problem"
 )
@@ -94,4 +96,16 @@ func bindControl(path string) (net.Listener, error) {
 	}
 	listener.SetUnlinkOnClose(false)
 	return listener, os.Chmod(path, 0o600) // the peer's uid is checked too, so the moment before this is safe
+}
+
+// loadTLS reads the certificate of the listener whose [server] keys begin with name. With no files it returns nil.
+func loadTLS(name, certFile, keyFile string) (*tls.Config, error) {
+	if certFile == "" && keyFile == "" {
+		return nil, nil
+	}
+	certificate, err := tls.LoadX509KeyPair(certFile, keyFile)
+	if err != nil {
+		return nil, fmt.Errorf("load %s_tls_cert_file and %[1]s_tls_key_file: %w", name, err)
+	}
+	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, nil
 }

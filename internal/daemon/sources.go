@@ -13,7 +13,7 @@ func (d *daemon) openSources() error {
 	options := trigger.Options{Spool: d.spool, Log: d.log}
 	if server.WebhookListen != "" {
 		var err error
-		if options.TLS, err = trigger.LoadTLS(server.WebhookTLSCertFile, server.WebhookTLSKeyFile); err != nil {
+		if options.TLS, err = loadTLS("webhook", server.WebhookTLSCertFile, server.WebhookTLSKeyFile); err != nil {
 			return err
 		}
 		if options.Listener, err = d.listenTCP("webhook_listen", server.WebhookListen); err != nil {

@@ -11,7 +11,6 @@ import (
 
 	"harness/internal/config"
 	"harness/internal/problem"
-	"harness/internal/service"
 	"harness/systemd"
 	"harness/units"
 )
@@ -44,7 +43,7 @@ func (p *patient) checkLinger(_ context.Context, f *findings) {
 	switch {
 	case p.systemd == nil:
 	case !systemd.Linger():
-		f.warn("off: the fleet stops at your last logout and does not start at boot", service.LingerHint)
+		f.warn("off: the fleet stops at your last logout and does not start at boot", systemd.LingerHint)
 	case !p.Instance.Enabled():
 		f.warn("on, but the daemon is not enabled: the fleet will not come back after a reboot", "harness daemon install")
 	default:

@@ -8,6 +8,7 @@ import (
 
 	"harness/internal/api"
 	"harness/internal/reconnect"
+	"harness/internal/wait"
 	"harness/ledger"
 )
 
@@ -60,9 +61,8 @@ func Start(ctx context.Context, daemon Daemon, request api.RunRequest) (api.Star
 	if err := ctx.Err(); err != nil {
 		return api.StartedRun{}, err
 	}
-	patient, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	patient, cancel := wait.Outlast(ctx, startGrace)
 	defer cancel()
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(startGrace, cancel) })()
 	return daemon.Start(patient, request)
 }
 
@@ -94,9 +94,9 @@ func NoModel(run api.Run) bool {
 		return false
 	}
 	switch run.Reason {
-	case ledger.ReasonSpawn, "login_expired":
+	case ledger.ReasonSpawn, ledger.ReasonLoginExpired:
 		return true
-	case "", "agent_error":
+	case "", ledger.ReasonAgentError:
 		return run.Errors["auth"]+run.Errors["quota"]+run.Errors["overloaded"]+run.Errors["other"] > 0
 	}
 	return false

@@ -90,9 +90,3 @@ func Connect(ctx context.Context, manager string) (*systemd.Conn, error) {
 	}
 	return conn, err
 }
-
-// LingerHint is how to keep the user's manager running with nobody logged in.
-const LingerHint = "loginctl enable-linger"
-
-// LingerWarning is what a start says while linger is off.
-const LingerWarning = "linger is off, so harnesses stop when you log out and do not start at boot; turn it on: " + LingerHint

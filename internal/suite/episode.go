@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"harness/internal/agent"
 	"harness/internal/api"
 	"harness/internal/problem"
 	"harness/internal/runner"
@@ -141,7 +142,7 @@ func (e *episode) ask(ctx context.Context) (again bool, err error) {
 	if err := e.end(stoppedBy(ended), runner.Why(ended)); err != nil {
 		return false, err
 	}
-	if ended.Outcome == ledger.QuotaParked || ended.Reason == ledger.ReasonSpawn || ended.Reason == "login_expired" {
+	if ended.Outcome == ledger.QuotaParked || ended.Reason == ledger.ReasonSpawn || ended.Reason == ledger.ReasonLoginExpired {
 		return false, fmt.Errorf("no other episode could run either: %s", runner.Why(ended))
 	}
 	return false, nil
@@ -154,7 +155,7 @@ func stoppedBy(ended api.Run) string {
 		return string(ended.Outcome)
 	}
 	switch ended.Reason {
-	case "max_turns", "loop", "denied", "out_of_memory":
+	case agent.ReasonMaxTurns, ledger.ReasonLoop, ledger.ReasonDenied, ledger.ReasonOutOfMemory:
 		return ended.Reason
 	}
 	return statusError

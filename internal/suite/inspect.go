@@ -15,7 +15,7 @@ import (
 	"sync"
 	"time"
 
-	"harness/internal/config/keys"
+	"harness/internal/config"
 	"harness/internal/runner"
 )
 
@@ -171,9 +171,7 @@ type NextSteps struct {
 
 // NextStepsFor spells them for a shell.
 func NextStepsFor(output string) NextSteps {
-	if strings.Trim(output, keys.Alphanumeric+"/._-+") != "" {
-		output = "'" + strings.ReplaceAll(output, "'", `'\''`) + "'"
-	}
+	output = config.ShellLine([]string{output})
 	return NextSteps{"harness suite report " + output, "harness suite run --resume " + output}
 }
 

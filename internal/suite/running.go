@@ -2,13 +2,14 @@ package suite
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	"harness/internal/proc"
 )
 
 // Process is an entry of .running.
@@ -40,22 +41,11 @@ const (
 func thisProcess() Process {
 	host, _ := os.Hostname() // an empty name still equals itself
 	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return Process{Host: host, PID: os.Getpid(), Started: now(), BootID: orNull(strings.TrimSpace(string(boot))), StartTicks: startTicks(os.Getpid())}
-}
-
-// startTicks is when a live process began, or empty.
-func startTicks(pid int) string {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)) // no file, no process
-	const state, startTime = 0, 19
-	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	if len(fields) <= startTime || fields[state] == "Z" {
-		return ""
-	}
-	return fields[startTime]
+	return Process{Host: host, PID: os.Getpid(), Started: now(), BootID: orNull(strings.TrimSpace(string(boot))), StartTicks: proc.StartTime(os.Getpid())}
 }
 
 func (p Process) liveness(here Process) Liveness {
-	switch ticks := startTicks(p.PID); {
+	switch ticks := proc.StartTime(p.PID); {
 	case p.Host != here.Host:
 		return Unknown
 	case p.BootID != nil && here.BootID != nil && *p.BootID != *here.BootID, ticks == "", ticks != p.StartTicks:

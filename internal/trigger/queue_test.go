@@ -17,6 +17,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"crypto/tls"
+
 	"harness/internal/api"
 	"harness/internal/config"
 	"harness/internal/problem"
@@ -241,7 +243,7 @@ func TestQueueMakesADeletedStreamAgain(t *testing.T) {
 func TestQueueCredentialsAndTLSComeFromItsEnvFile(t *testing.T) {
 	t.Parallel()
 	cert, key, _ := certificate(t)
-	n := startNATS(t, server.Options{Username: "worker", Password: "hunter22", TLSConfig: must(LoadTLS(cert, key)), TLSTimeout: 60, AuthTimeout: 60})
+	n := startNATS(t, server.Options{Username: "worker", Password: "hunter22", TLSConfig: &tls.Config{Certificates: []tls.Certificate{must(tls.LoadX509KeyPair(cert, key))}}, TLSTimeout: 60, AuthTimeout: 60})
 	with := func(password config.Secret) *config.Config {
 		cfg := n.config()
 		cfg.Queues[0].EnvFile = filepath.Join(filepath.Dir(cert), "nats.env")

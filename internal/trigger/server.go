@@ -3,7 +3,6 @@ package trigger
 import (
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -21,18 +20,6 @@ func defaultLimits() limits {
 		header: 10 * time.Second, read: 30 * time.Second, stall: 10 * time.Second,
 		write: 30 * time.Second, idle: time.Minute, shutdown: 5 * time.Second,
 	}
-}
-
-// LoadTLS reads the listener's certificate. With no files it returns nil, which is plain HTTP.
-func LoadTLS(certFile, keyFile string) (*tls.Config, error) {
-	if certFile == "" && keyFile == "" {
-		return nil, nil
-	}
-	certificate, err := tls.LoadX509KeyPair(certFile, keyFile)
-	if err != nil {
-		return nil, fmt.Errorf("load webhook_tls_cert_file and webhook_tls_key_file: %w", err)
-	}
-	return &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}, nil
 }
 
 // serve starts answering on the listener, and returns the function that ends it.

@@ -27,7 +27,7 @@ const closeGrace = 2 * time.Second
 type Options struct {
 	Spool    *Spool       // the one that the sink writes
 	Listener net.Listener // nil: webhooks are not served. Close closes it
-	TLS      *tls.Config  // from LoadTLS
+	TLS      *tls.Config  // nil is plain HTTP
 	Log      *slog.Logger
 }
 

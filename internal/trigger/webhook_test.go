@@ -242,7 +242,7 @@ func certificate(t *testing.T) (certFile, keyFile string, client *http.Client) {
 
 func loadCertificate(t *testing.T) (*tls.Config, *http.Client) {
 	cert, key, client := certificate(t)
-	return must(LoadTLS(cert, key)), client
+	return &tls.Config{Certificates: []tls.Certificate{must(tls.LoadX509KeyPair(cert, key))}}, client
 }
 
 func TestTLSOnly(t *testing.T) {
