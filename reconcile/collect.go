@@ -64,6 +64,7 @@ func (f *Fleet) collect(s *slot) error {
 		}
 		s.silent = status.InvocationID
 	}
+	s.leaving = s.process() != nil && status.Active == systemd.Deactivating && (status.Job == systemd.JobStop || status.Job == systemd.JobRestart)
 	s.stray = status.Active == systemd.Active && s.process() == nil && status.Fingerprint != ""
 	switch {
 	case !s.pinned() || status.Loaded:

@@ -112,6 +112,7 @@ type slot struct {
 	unit, id string
 	cued     bool
 	looking  bool // a cue is being followed up
+	leaving  bool // the manager is stopping its program, for someone else
 	stray    bool
 	callers  []*caller
 	launcher *caller
@@ -302,7 +303,7 @@ func (s *slot) process() *process {
 func (m *member) state() api.State {
 	r := m.Run
 	switch {
-	case r != nil && (r.Stop.immediate() || r.Asked != nil):
+	case r != nil && (r.Stop.immediate() || r.Asked != nil || m.Main.leaving && m.program() != nil):
 		return api.Stopping
 	case m.Crashes.flapping() && (r != nil || m.Next != nil):
 		return api.Degraded

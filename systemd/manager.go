@@ -42,7 +42,7 @@ type Manager interface {
 	Enforceable(ctx context.Context, s Service) error
 	// ShuttingDown reports a logout or a reboot in progress, which stop units without anyone asking.
 	ShuttingDown(ctx context.Context) bool
-	// Watch sets the function that hears of a unit that may have gone down, anyone's included,
+	// Watch sets the function that hears of a unit that may have gone down or be stopping, anyone's included,
 	// or "" when news may have been missed. Calls come one at a time and may use the manager.
 	Watch(cue func(unit string))
 	Close() error

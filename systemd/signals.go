@@ -59,7 +59,7 @@ func (s *sieve) next() error {
 	}
 	has := func(text string) bool { return bytes.Contains(s.buffer, []byte(text)) }
 	if dbus.Type(s.buffer[1]) != dbus.TypeSignal || has("JobRemoved\x00") ||
-		has("ActiveState\x00") && (has("\x00inactive\x00") || has("\x00failed\x00")) {
+		has("ActiveState\x00") && (has("\x00inactive\x00") || has("\x00failed\x00") || has("\x00stop-sigterm\x00")) {
 		s.pending = s.buffer
 	}
 	return nil
@@ -87,12 +87,11 @@ func (s signals) DeliverSignal(_, member string, signal *dbus.Signal) {
 			ID   uint32
 			Path dbus.ObjectPath
 		}
-		if v, ok := changed["Job"]; ok && v.Store(&job) == nil && job.ID != 0 {
-			return // the end of the job brings another signal
-		}
-		unit := unitAt(signal.Path)
-		if State(state).Down() {
-			s.c.cues.Send(unit)
+		v, ok := changed["Job"]
+		asked := ok && v.Store(&job) == nil && job.ID != 0
+		// For a unit that is down, the end of its job brings another signal.
+		if State(state).Down() && !asked || State(state) == Deactivating && asked {
+			s.c.cues.Send(unitAt(signal.Path))
 		}
 	}
 }
