@@ -106,7 +106,7 @@ func checkProgram(def *config.Harness, env environment) error {
 			return err
 		}
 	}
-	path, err := lookPath(program, env["PATH"], def.Workdir)
+	path, err := LookPath(program, env["PATH"], def.Workdir)
 	if err != nil {
 		return err
 	}

@@ -171,7 +171,7 @@ func (f *Fleet) ended(s *slot, exit *launch.Exit) {
 	case stage == stageMain:
 		f.programEnded(m, *exit, lastLine, now)
 	default:
-		f.hookEnded(m, stage, exit)
+		f.hookEnded(m, stage, exit, asked)
 	}
 }
 

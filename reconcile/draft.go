@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"time"
 
+	"slices"
+
 	"harness/internal/agent"
 	"harness/internal/api"
 	"harness/internal/broker"
@@ -92,7 +94,7 @@ func (f *Fleet) prepare(d *draft, slotID string) error {
 		Argv: d.invocation.Argv, Env: env.list(), Dir: d.workdir, Terminal: !d.invocation.Piped,
 		Verify: launch.Verify{Limits: d.service.Limits, Sandbox: d.service.Sandbox},
 	}
-	if d.program.Path, err = lookPath(d.invocation.Argv[0], env["PATH"], d.workdir); err != nil {
+	if d.program.Path, err = LookPath(d.invocation.Argv[0], env["PATH"], d.workdir); err != nil {
 		return err
 	}
 	return checkInterpreter(d.program.Path, env["PATH"], d.workdir)
@@ -136,7 +138,7 @@ func (d *draft) readEnv(env environment) error {
 		first := files.Doubts[0]
 		d.warnings = append(d.warnings, fmt.Sprintf("env_file %s:%d: %s; `harness check` has the fix", first.File, first.Line, first.Message))
 	}
-	d.terminal.Secrets = files.Secrets
+	d.terminal.Secrets = slices.Concat(files.Secrets, InheritedSecrets(d.base))
 	return nil
 }
 
@@ -148,10 +150,9 @@ func (d *draft) renderHook(values config.Values, env environment) (err error) {
 		values.Paths["run.outcome"], values.Paths["run.exit_code"] = string(d.record.Outcome), strconv.Itoa(*d.record.ExitCode)
 		env["HARNESS_RUN_OUTCOME"], env["HARNESS_RUN_EXIT_CODE"] = values.Paths["run.outcome"], values.Paths["run.exit_code"]
 	}
-	// A hook is not given the secrets, but may print a file that holds them.
-	if files, err := config.ReadEnvFiles(d.def.EnvFiles); err == nil {
-		d.terminal.Secrets = files.Secrets
-	}
+	// A hook is not given the env files, but may print one. The program's start reports one that cannot be read.
+	files, _ := config.ReadEnvFiles(d.def.EnvFiles)
+	d.terminal.Secrets = slices.Concat(files.Secrets, InheritedSecrets(d.base))
 	d.invocation.Piped = true
 	d.invocation.Argv, err = d.def.RenderHook(hook, values)
 	return err

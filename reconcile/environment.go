@@ -87,8 +87,8 @@ func (e environment) list() []string {
 	return list
 }
 
-// lookPath finds a program as the harness would see it: on its own PATH, from its own workdir.
-func lookPath(program, searchPath, workdir string) (string, error) {
+// LookPath finds a program as the harness would see it: on its own PATH, from its own workdir.
+func LookPath(program, searchPath, workdir string) (string, error) {
 	if strings.Contains(program, "/") {
 		path := program
 		if !filepath.IsAbs(path) {
@@ -141,8 +141,27 @@ func checkInterpreter(script, searchPath, workdir string) error {
 	if !strings.HasPrefix(line, "#!") || len(words) != 2 || filepath.Base(words[0]) != "env" {
 		return nil
 	}
-	if _, err := lookPath(words[1], searchPath, workdir); err != nil {
+	if _, err := LookPath(words[1], searchPath, workdir); err != nil {
 		return fmt.Errorf("%s needs an interpreter: %w", script, err)
 	}
 	return nil
+}
+
+// InheritedSecrets picks the values to mask from an environment that nobody wrote for the run, such as a shell's.
+// It is stricter than for an env_file, or GIT_AUTHOR_NAME and SSH_AUTH_SOCK would vanish from answers.
+func InheritedSecrets(environ []string) (secrets []string) {
+	const shortest = 12
+	endings := []string{"_KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "_PASS", "_AUTH", "CREDENTIAL", "CREDENTIALS"}
+	for _, variable := range environ {
+		name, value, _ := strings.Cut(variable, "=")
+		name = strings.ToUpper(name)
+		if len(value) >= shortest && slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(name, ending) }) && !namesFile(value) {
+			secrets = append(secrets, value)
+		}
+	}
+	return secrets
+}
+
+func namesFile(value string) bool {
+	return filepath.IsAbs(value) && unix.Access(value, unix.F_OK) == nil
 }

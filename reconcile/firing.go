@@ -102,15 +102,25 @@ func (f *Fleet) mayRun(m *member, fired firing, now time.Time) bool {
 // enqueue keeps a firing until the job is free. The spool keeps it across a restart.
 func (f *Fleet) enqueue(m *member, fired firing) api.Triggered {
 	if fired.Seq == 0 {
-		var err error
-		placeholder := &trigger.Event{Kind: trigger.Kind(fired.Trigger), ReceivedAt: fired.At, Typed: fired.Windows.fields()}
-		if fired.Seq, err = f.Spool.Put(placeholder, []string{m.name}); err != nil {
-			f.Log.Error("cannot store a queued firing; a restart would lose it", "harness", m.name, "error", err)
-		}
+		fired.Seq = f.spool(m, fired)
+	}
+	if fired.Override {
+		m.saved.OverBudget = append(slices.Clip(m.saved.OverBudget), fired.Seq)
+		f.markUnsaved()
 	}
 	fired.event = nil
 	m.queue = append(m.queue, fired)
 	return api.Triggered{Name: m.name, Decision: api.Queued, Firing: fired.Seq}
+}
+
+// spool stores a firing that came with no event, and returns its place.
+func (f *Fleet) spool(m *member, fired firing) int64 {
+	placeholder := &trigger.Event{Kind: trigger.Kind(fired.Trigger), ReceivedAt: fired.At, Typed: fired.Windows.fields()}
+	seq, err := f.Spool.Put(placeholder, []string{m.name})
+	if err != nil {
+		f.Log.Error("cannot store a firing; a restart would lose it", "harness", m.name, "error", err)
+	}
+	return seq
 }
 
 // dequeue takes the oldest waiting firing, with its event.
@@ -220,6 +230,10 @@ func (f *Fleet) recordWhole(m *member, record ledger.Run, outcome ledger.Outcome
 
 // release tells the spool that a firing has its final record.
 func (f *Fleet) release(m *member, seq int64) {
+	if at := slices.Index(m.saved.OverBudget, seq); at >= 0 {
+		m.saved.OverBudget = slices.Concat(m.saved.OverBudget[:at], m.saved.OverBudget[at+1:])
+		f.markUnsaved()
+	}
 	if seq == 0 {
 		return
 	}

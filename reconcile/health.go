@@ -3,15 +3,14 @@ package reconcile
 import (
 	"context"
 	"fmt"
-	"os/exec"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"harness/internal/api"
 	"harness/internal/config"
 	"harness/internal/logs"
+	"harness/internal/proc"
 	"harness/internal/redact"
 	"harness/ledger"
 )
@@ -93,17 +92,15 @@ func (f *Fleet) probed(m *member, result api.HealthProbe) {
 
 // probe runs a health_cmd. Whatever it leaves running is killed with it.
 func probe(program string, env environment, dir string) api.HealthProbe {
-	path, err := lookPath(program, env["PATH"], dir)
+	path, err := LookPath(program, env["PATH"], dir)
 	if err != nil {
 		return api.HealthProbe{ExitCode: -1, Output: err.Error()}
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), probeTimeout)
 	defer cancel()
-	var output head
-	cmd := exec.CommandContext(ctx, path)
-	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = env.list(), dir, &output, &output, time.Second
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	output := proc.Head{Limit: 16 * probeOutputMax} // masked before it is cut, so that no cut leaves the head of a secret
+	cmd := proc.Command(ctx, path)
+	cmd.Env, cmd.Dir, cmd.Stdout, cmd.Stderr = env.list(), dir, &output, &output
 	if err := cmd.Run(); cmd.Process == nil {
 		return api.HealthProbe{ExitCode: -1, Output: err.Error()}
 	}
@@ -111,14 +108,7 @@ func probe(program string, env environment, dir string) api.HealthProbe {
 	if ctx.Err() != nil {
 		return api.HealthProbe{ExitCode: -1, Output: "no answer in " + probeTimeout.String()}
 	}
-	text := redact.String(logs.Clean(strings.TrimSpace(string(output))))
+	text := redact.String(logs.Clean(strings.TrimSpace(string(output.Data))))
+	text = strings.ToValidUTF8(text[:min(len(text), probeOutputMax)], "")
 	return api.HealthProbe{OK: cmd.ProcessState.Success(), ExitCode: cmd.ProcessState.ExitCode(), Output: text}
-}
-
-// head keeps the start of what is written to it.
-type head []byte
-
-func (h *head) Write(p []byte) (int, error) {
-	*h = append(*h, p[:min(len(p), probeOutputMax-len(*h))]...)
-	return len(p), nil
 }

@@ -26,10 +26,12 @@ func (f *Fleet) enter(m *member, hook stage) {
 }
 
 // hookEnded goes on from a hook that has run. A nil exit is one that nobody saw.
-func (f *Fleet) hookEnded(m *member, hook stage, exit *launch.Exit) {
+func (f *Fleet) hookEnded(m *member, hook stage, exit *launch.Exit, asked *order) {
 	switch {
 	case exit == nil:
 		m.hookFailed(hook, "its exit is unknown")
+	case exit.Code != 0 && asked != nil && asked.Detail != "":
+		m.hookFailed(hook, asked.Detail)
 	case exit.Code != 0:
 		m.hookFailed(hook, describeExit(*exit))
 	case hook == stagePreRun:
@@ -59,6 +61,6 @@ func (m *member) hookFailed(hook stage, cause string) {
 func (m *member) reviewHook(now time.Time) {
 	r := m.Run
 	if r.Proc != nil && r.Stage != stageMain && m.reached(r.Proc.Since.Add(hookTimeout), now) {
-		m.end(order{Outcome: ledger.Failed, Reason: ledger.ReasonPreRunFailed, Detail: "pre_run took over 10m"})
+		m.end(order{Outcome: ledger.Failed, Reason: ledger.ReasonPreRunFailed, Detail: r.Stage.hookName() + " took over 10m"})
 	}
 }

@@ -45,6 +45,9 @@ func (f *Fleet) UseProfile(ctx context.Context, in api.NameRequest) ([]api.Profi
 	if profile == nil {
 		return nil, problem.Newf(api.CodeUnknownProfile, "no profile is named %q", in.Name).Fix("see what there is: harness profiles")
 	}
+	if f.closing {
+		return nil, errClosing
+	}
 	f.profile = profile.Name
 	f.markUnsaved()
 	f.arrange()
@@ -65,8 +68,14 @@ func (f *Fleet) UseProfile(ctx context.Context, in api.NameRequest) ([]api.Profi
 
 // dormant lists the members of autostart profiles that are stored as stopped.
 func (f *Fleet) dormant() (members []*member) {
+	autostarted := map[string]bool{}
+	for _, profile := range f.config.Profiles {
+		for _, name := range profile.Harnesses {
+			autostarted[name] = autostarted[name] || profile.Autostart
+		}
+	}
 	for _, m := range f.listed() {
-		if !m.saved.Enabled && inAutostartProfile(m.name, f.config) {
+		if !m.saved.Enabled && autostarted[m.name] {
 			members = append(members, m)
 		}
 	}

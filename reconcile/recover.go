@@ -201,7 +201,7 @@ func (f *Fleet) requeue(m *member, seq int64) {
 		f.Log.Error("cannot read a stored event", "harness", m.name, "error", err)
 		return
 	}
-	fired := firing{Trigger: ledger.Trigger(event.Kind), Seq: seq, At: event.ReceivedAt}
+	fired := firing{Trigger: ledger.Trigger(event.Kind), Seq: seq, At: event.ReceivedAt, Override: slices.Contains(m.saved.OverBudget, seq)}
 	switch {
 	case !event.ReplayedAt.IsZero():
 		fired.Trigger = ledger.TriggerManual
@@ -213,6 +213,10 @@ func (f *Fleet) requeue(m *member, seq int64) {
 	case fired.fromSource() && !m.def.Hours.Contains(fired.At):
 		fired.event = event
 		f.skip(m, fired, ledger.ReasonOutsideHours, f.Clock.Now())
+		return
+	}
+	if m.def.Enqueue != "" && !fired.Windows.Last.IsZero() {
+		go f.feedQueue(m, m.def.Enqueue, fired)
 		return
 	}
 	m.queue = append(m.queue, fired)

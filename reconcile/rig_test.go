@@ -234,11 +234,17 @@ func (r *rig) Notify(notice notify.Notice) {
 	r.notices = append(r.notices, notice)
 }
 
-func (*rig) Publish(api.Event)                                     {}
-func (*rig) RunEnded(ledger.Run)                                   {}
-func (*rig) SourceState(string) string                             { return "" }
-func (*rig) StampTraces(*config.Harness, *ledger.Run)              {}
-func (*rig) Rendered(string, bool)                                 {}
-func (*rig) AgentEvent(*config.Harness, int64, agent.Event)        {}
-func (*rig) PruneRunFiles(string, int)                             {}
-func (*rig) Enqueue(context.Context, string, string, []byte) error { return nil }
+func (*rig) Publish(api.Event)                              {}
+func (*rig) RunEnded(ledger.Run)                            {}
+func (*rig) SourceState(string) string                      { return "" }
+func (*rig) StampTraces(*config.Harness, *ledger.Run)       {}
+func (*rig) Rendered(string, bool)                          {}
+func (*rig) AgentEvent(*config.Harness, int64, agent.Event) {}
+func (*rig) PruneRunFiles(string, int)                      {}
+
+func (r *rig) Enqueue(context.Context, string, string, []byte) error {
+	if r.offline.Load() {
+		return os.ErrDeadlineExceeded
+	}
+	return nil
+}

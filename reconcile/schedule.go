@@ -13,8 +13,6 @@ const (
 	// timerGrace is how long a timer has to announce its window before the daemon's own alarm does.
 	timerGrace     = 2 * time.Second
 	reasonDisarmed = "disarmed"
-	publishTimeout = 10 * time.Minute
-	publishPause   = time.Second
 )
 
 // mark is the last window of a schedule that has been decided, or when the schedule was first seen.
@@ -78,39 +76,12 @@ func (f *Fleet) decideWindows(m *member, late span, current, now time.Time) {
 		newest.Trigger = ledger.TriggerCatchUp
 	}
 	if m.def.Enqueue != "" {
+		newest.At = now
+		newest.Seq = f.spool(m, newest)
 		go f.feedQueue(m, m.def.Enqueue, newest)
 		return
 	}
 	f.fire(m, newest, now)
-}
-
-// feedQueue publishes a window. Every host sends the same message id, so the queue keeps one.
-func (f *Fleet) feedQueue(m *member, queue string, window firing) {
-	at, giveUp := window.Windows.Last.UTC().Format(time.RFC3339), time.Now().Add(publishTimeout)
-	publish := func() error {
-		return f.Outside.Enqueue(context.Background(), queue, m.name+"@"+at, fmt.Appendf(nil, `{"window":%q}`, at))
-	}
-	err := publish()
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	// The server may be restarting, or a daemon that is catching up may not have opened its queues yet.
-	for err != nil && !f.closing && !m.gone && m.def.Enqueue == queue && time.Now().Before(giveUp) {
-		f.mu.Unlock()
-		time.Sleep(publishPause)
-		err = publish()
-		f.mu.Lock()
-	}
-	if f.halted {
-		return
-	}
-	record, outcome := window.record(), ledger.Success
-	if record.Detail = "published to " + queue; err != nil {
-		record.Detail, outcome = "cannot publish to "+queue+": "+err.Error(), ledger.Failed
-		m.LastFailure = record.Detail
-	}
-	m.Failed = err != nil
-	f.recordWhole(m, record, outcome, f.Clock.Now())
-	f.touch(m)
 }
 
 // timerWanted is the fingerprint of the timer that the member should have, or "" for none.

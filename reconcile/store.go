@@ -42,6 +42,7 @@ type saved struct {
 
 	LeaseUntil    time.Time `json:"lease_until,omitzero"`
 	OverrideUntil time.Time `json:"override_until,omitzero"`
+	OverBudget    []int64   `json:"over_budget,omitempty"` // the spooled firings that may pass a spent cap
 	ModelHold     bool      `json:"model_hold,omitempty"`
 	Unpriced      string    `json:"unpriced,omitempty"` // a model that served it, and had no price
 	Carried       carried   `json:"carried,omitzero"`

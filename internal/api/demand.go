@@ -85,7 +85,7 @@ type RunRequest struct {
 	OverBudget   bool          `json:"over_budget,omitempty"` // start although a daily cap is spent
 	Sandbox      *RunSandbox   `json:"sandbox,omitempty"`
 
-	Env      []string          `json:"env,omitempty"`       // the caller's; unused with a harness, and never stored
+	Env      []string          `json:"env,omitempty"`       // the caller's; unused with a harness, and kept only in the runtime directory, while the run is live
 	ExtraEnv map[string]string `json:"extra_env,omitempty"` // set with or without a harness, below its env_file
 
 	// Continue is an ended run whose conversation this one joins. Its harness, kind, workdir, model,

@@ -59,10 +59,12 @@ func (s *Service) conversationOf(ref api.RunRef) (c conversation, err error) {
 }
 
 // inherit fills what a request leaves empty from the run that it continues.
-func (s *Service) inherit(in api.RunRequest, c conversation) api.RunRequest {
+func (s *Service) inherit(in api.RunRequest, c conversation) (api.RunRequest, error) {
 	asked, found := s.asked(api.RefOf(c.newest))
 	was := asked.Request
-	if !found {
+	if !found && c.newest.Trigger.OnDemand() {
+		return in, pruned(api.RefOf(c.newest)) // going on would drop its sandbox without a word
+	} else if !found {
 		if _, err := s.Fleet.Definition(c.newest.Harness); err == nil {
 			was.Harness = c.newest.Harness
 		} else {
@@ -75,5 +77,5 @@ func (s *Service) inherit(in api.RunRequest, c conversation) api.RunRequest {
 	in.Workdir = cmp.Or(in.Workdir, c.newest.Workdir, was.Workdir)
 	in.Model, in.SystemPrompt = cmp.Or(in.Model, was.Model), cmp.Or(in.SystemPrompt, was.SystemPrompt)
 	in.Sandbox = cmp.Or(in.Sandbox, was.Sandbox)
-	return in
+	return in, nil
 }

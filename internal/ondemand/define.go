@@ -10,12 +10,11 @@ import (
 	"strings"
 	"unicode"
 
-	"golang.org/x/sys/unix"
-
 	"harness/internal/agent"
 	"harness/internal/api"
 	"harness/internal/config"
 	"harness/internal/problem"
+	"harness/reconcile"
 )
 
 func refuse(message, fix string) error { return problem.New(api.CodeBadRequest, message).Fix(fix) }
@@ -119,8 +118,7 @@ func pathOf(env []string) string {
 func installedAgent(cfg *config.Config, env []string) string {
 	for _, kind := range config.Kinds() {
 		adapter, _ := cfg.AdapterNamed(string(kind))
-		runs := func(dir string) bool { return unix.Access(filepath.Join(dir, adapter.Executable), unix.X_OK) == nil }
-		if kind.IsAgent() && (filepath.IsAbs(adapter.Executable) && runs("/") || slices.ContainsFunc(filepath.SplitList(pathOf(env)), runs)) {
+		if _, err := reconcile.LookPath(adapter.Executable, pathOf(env), "/"); err == nil && kind.IsAgent() {
 			return string(kind)
 		}
 	}

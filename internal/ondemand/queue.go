@@ -156,7 +156,7 @@ func (s *Service) await(w *waiter) {
 	ctx, w.withdraw = context.WithCancelCause(s.serving)
 	w.turn, w.done, w.prompt = make(chan struct{}), make(chan struct{}), redact.String(w.Request.Text)
 	if def, err := s.Fleet.Definition(w.Request.Harness); err == nil {
-		w.prompt = shown(w.Request.Text, def)
+		w.prompt = shown(w.Request.Text, def, nil)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

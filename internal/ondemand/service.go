@@ -12,6 +12,8 @@ import (
 
 	"github.com/google/uuid"
 
+	"slices"
+
 	"harness/internal/agent"
 	"harness/internal/api"
 	"harness/internal/config"
@@ -174,7 +176,9 @@ func (s *Service) demandOf(j job) (demand reconcile.Demand, err error) {
 		if c, err = s.conversationOf(s.newest(*in.Continue)); err != nil {
 			return demand, err
 		}
-		in = s.inherit(in, c)
+		if in, err = s.inherit(in, c); err != nil {
+			return demand, err
+		}
 	}
 	if err := check(in); err != nil {
 		return demand, err
@@ -211,7 +215,7 @@ func (s *Service) recording(j job, def *config.Harness) reconcile.Demand {
 	if in.Harness == "" && len(in.Argv) == 0 {
 		in.Kind = def.Adapter.Name
 	}
-	text, prompt := in.Text, shown(in.Text, def)
+	text, prompt := in.Text, shown(in.Text, def, in.Env)
 	j.Version, in.Text, in.Env, in.Key = storedVersion, "", nil, ""
 	request, encoding := json.Marshal(j.stored)
 	return reconcile.Demand{Def: def, Record: record, Recorded: func(run ledger.Run) error {
@@ -229,10 +233,10 @@ func (s *Service) recording(j job, def *config.Harness) reconcile.Demand {
 	}}
 }
 
-// shown is text as a run of def would log it.
-func shown(text string, def *config.Harness) string {
+// shown is text as a run of def would log it, in its caller's environment.
+func shown(text string, def *config.Harness, callers []string) string {
 	env, _ := config.ReadEnvFiles(def.EnvFiles) // the run itself reports a file that cannot be read
-	return redact.New(env.Secrets).String(logs.Clean(text))
+	return redact.New(slices.Concat(env.Secrets, reconcile.InheritedSecrets(callers))).String(logs.Clean(text))
 }
 
 // Preview says what a request would execute.
@@ -261,11 +265,11 @@ func (s *Service) Preview(ctx context.Context, in api.RunRequest) (preview api.R
 	defer os.RemoveAll(input.Dir)
 	invocation, err := agent.Command(def, input)
 	preview = api.RunPreview{
-		Harness: def.Name, Kind: def.Adapter.Name, Stdin: shown(string(invocation.Stdin), def), Workdir: input.Rendered.Workdir, Model: def.Model,
+		Harness: def.Name, Kind: def.Adapter.Name, Stdin: shown(string(invocation.Stdin), def, in.Env), Workdir: input.Rendered.Workdir, Model: def.Model,
 		TimeoutMS: def.Timeout.Milliseconds(), MaxTurns: def.MaxTurns, MaxCostUSD: def.MaxCostUSD, MaxTokens: def.MaxTokens, Sandbox: def.Sandbox != nil,
 	}
 	for _, arg := range invocation.Argv {
-		preview.Argv = append(preview.Argv, shown(arg, def))
+		preview.Argv = append(preview.Argv, shown(arg, def, in.Env))
 	}
 	return preview, err
 }
