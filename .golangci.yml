@@ -19,7 +19,7 @@ linters:
         leaves:
           list-mode: lax
           files: ["**/ledger/*.go", "**/systemd/*.go", "**/systemd/embedded/*.go", "**/internal/screen/*.go", "**/internal/redact/*.go", "**/internal/schedule/*.go", "**/internal/proc/*.go", "**/internal/wait/*.go", "!$test"]
-          allow: [harness/internal/problem, harness/systemd$]
+          allow: [harness/internal/problem, harness/internal/proc, harness/systemd$]
           deny:
             - {pkg: harness/, desc: this package knows nothing of harnesses}
         definitions:

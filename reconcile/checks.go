@@ -4,9 +4,10 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"harness/internal/agent"
 	"harness/internal/api"
@@ -22,12 +23,12 @@ func (f *Fleet) Checks(ctx context.Context) []api.Check {
 	for _, key := range slices.Sorted(maps.Keys(f.troubles)) {
 		checks = append(checks, f.troubles[key])
 	}
-	budget := f.config.Budget
-	var members []member
+	c := checkup{Fleet: f, budget: f.config.Budget, base: newEnvironment(f.Env)}
+	var defs []*config.Harness
 	boxed := map[string]func() []string{}
 	for _, m := range f.listed() {
 		if m.durable() && m.def.Enqueue == "" {
-			members = append(members, member{name: m.name, def: m.def})
+			defs = append(defs, m.def)
 		}
 		if m.running() && m.def.Sandbox != nil && m.Run.Def.Sandbox != nil {
 			pid, box := m.program().PID, f.serviceOf(m, &m.Main).Sandbox
@@ -43,74 +44,105 @@ func (f *Fleet) Checks(ctx context.Context) []api.Check {
 			})
 		}
 	}
-	found := len(checks)
-	for i := range members {
-		m := &members[i]
-		checks = append(checks, f.checkEnvironment(m.def)...)
-		for _, err := range []error{agent.Enforceable(m.def, budget), f.Manager.Enforceable(ctx, f.serviceOf(m, &m.Main))} {
-			if err != nil {
-				checks = append(checks, failedCheck("enforcement", m.name, err))
-			}
-		}
+	for _, def := range defs {
+		c.checkEnvironment(def)
+		c.fail("enforcement", def, agent.Enforceable(def, c.budget))
+		c.fail("enforcement", def, c.enforceable(ctx, def))
 	}
-	if !slices.ContainsFunc(checks[found:], func(c api.Check) bool { return c.Name == "programs" }) {
-		checks = append(checks, api.Check{Status: api.CheckOK, Name: "programs", Detail: "every harness's program and workdir is there"})
+	if !slices.ContainsFunc(c.found, func(check api.Check) bool { return check.Name == "programs" }) {
+		c.found = append(c.found, api.Check{Status: api.CheckOK, Name: "programs", Detail: "every harness's program and workdir is there"})
 	}
-	return checks
+	return append(checks, c.found...)
 }
 
-func failedCheck(check, harness string, err error) api.Check {
-	explained := problem.From(err)
-	return api.Check{Status: api.CheckError, Name: check, Detail: harness + ": " + explained.Message, Hint: explained.Hint}
+// checkup is one round of Checks. Harnesses share most of what it asks of the host, so it asks each thing once.
+type checkup struct {
+	*Fleet
+	budget config.Budget
+	base   environment
+	found  []api.Check
+
+	workdirs, sockets verdicts[string]
+	programs          verdicts[[3]string]
+	limits            verdicts[config.Limits]
 }
 
-func (f *Fleet) checkEnvironment(def *config.Harness) (checks []api.Check) {
-	env := newEnvironment(f.Env)
-	files, err := env.layer(def)
+type verdicts[Question comparable] map[Question]error
+
+func (v *verdicts[Question]) on(question Question, ask func() error) error {
+	if *v == nil {
+		*v = verdicts[Question]{}
+	}
+	err, asked := (*v)[question]
+	if !asked {
+		err = ask()
+		(*v)[question] = err
+	}
+	return err
+}
+
+func (c *checkup) fail(check string, def *config.Harness, err error) {
 	if err != nil {
-		return []api.Check{failedCheck("env_file", def.Name, err)}
+		explained := problem.From(err)
+		c.found = append(c.found, api.Check{Status: api.CheckError, Name: check, Detail: def.Name + ": " + explained.Message, Hint: explained.Hint})
 	}
-	for _, path := range files.Missing {
-		checks = append(checks, api.Check{
-			Status: api.CheckWarn, Name: "env_file", Detail: def.Name + ": " + path + " does not exist", Hint: "create it, or drop it from env_file",
-		})
+}
+
+func (c *checkup) warn(check string, def *config.Harness, detail, hint string) {
+	c.found = append(c.found, api.Check{Status: api.CheckWarn, Name: check, Detail: def.Name + ": " + detail, Hint: hint})
+}
+
+func (c *checkup) enforceable(ctx context.Context, def *config.Harness) error {
+	ask := func() error { return c.Manager.Enforceable(ctx, c.Units.Service(def)) }
+	if def.Sandbox != nil {
+		return ask()
 	}
-	if err := checkProgram(def, env); err != nil {
-		checks = append(checks, failedCheck("programs", def.Name, err))
+	return c.limits.on(def.Limits, ask)
+}
+
+func (c *checkup) checkEnvironment(def *config.Harness) {
+	const path, authSocket = "PATH", "SSH_AUTH_SOCK"
+	env := environment{path: c.base[path], authSocket: c.base[authSocket]}
+	files, err := env.layer(def)
+	if c.fail("env_file", def, err); err != nil {
+		return
 	}
-	if socket := env["SSH_AUTH_SOCK"]; socket != "" {
-		if _, err := os.Stat(socket); err != nil {
-			checks = append(checks, api.Check{
-				Status: api.CheckWarn, Name: "ssh_auth_sock", Detail: def.Name + ": SSH_AUTH_SOCK names " + socket + ", which is gone",
-				Hint: "run ssh-agent as a user service on a fixed path, and set SSH_AUTH_SOCK to it in env or env_file",
-			})
-		}
+	for _, file := range files.Missing {
+		c.warn("env_file", def, file+" does not exist", "create it, or drop it from env_file")
+	}
+	c.fail("programs", def, c.checkProgram(def, env[path]))
+	if socket := env[authSocket]; socket != "" && c.sockets.on(socket, func() error { return unix.Access(socket, unix.F_OK) }) != nil {
+		c.warn("ssh_auth_sock", def, "SSH_AUTH_SOCK names "+socket+", which is gone",
+			"run ssh-agent as a user service on a fixed path, and set SSH_AUTH_SOCK to it in env or env_file")
 	}
 	if len(def.PackageEnv) > 0 {
-		checks = append(checks, checkPackageEnv(def.Name, f.packageEnv(def)))
+		c.found = append(c.found, checkPackageEnv(def.Name, c.packageEnv(def)))
 	}
-	return checks
 }
 
 // checkProgram finds the workdir, the program, and the interpreter that its first line asks env for.
-func checkProgram(def *config.Harness, env environment) error {
-	program := def.Adapter.Executable
+func (c *checkup) checkProgram(def *config.Harness, searchPath string) error {
+	program, from := def.Adapter.Executable, ""
 	if def.Kind == config.KindCommand {
 		program = def.Argv[0]
 	}
-	if def.WorkdirTemplated && strings.Contains(program, "/") {
-		return nil // it may be made for each run
+	if strings.Contains(program, "/") {
+		if from = def.Workdir; def.WorkdirTemplated {
+			return nil // it may be made for each run
+		}
 	}
 	if !def.WorkdirTemplated {
-		if err := checkWorkdir(def.Workdir); err != nil {
+		if err := c.workdirs.on(def.Workdir, func() error { return checkWorkdir(def.Workdir) }); err != nil {
 			return err
 		}
 	}
-	path, err := LookPath(program, env["PATH"], def.Workdir)
-	if err != nil {
-		return err
-	}
-	return checkInterpreter(path, env["PATH"], def.Workdir)
+	return c.programs.on([3]string{program, searchPath, from}, func() error {
+		path, err := LookPath(program, searchPath, def.Workdir)
+		if err != nil {
+			return err
+		}
+		return checkInterpreter(path, searchPath, def.Workdir)
+	})
 }
 
 func checkPackageEnv(name string, variables []api.PackageVariable) api.Check {

@@ -1,47 +1,39 @@
 package reconcile
 
 import (
-	"github.com/prometheus/procfs"
+	"slices"
 
 	"harness/internal/api"
+	"harness/internal/proc"
 	"harness/systemd"
 )
 
 // usageOf is what a program and its descendants use, or nil if it does not run. What no cgroup counts is summed from /proc.
 func usageOf(pid int, cgroup string) *api.Usage {
-	if cgroup != "" {
-		counted := systemd.ReadUsage(cgroup)
-		usage := &api.Usage{CPUMS: counted.CPU.Milliseconds(), MemoryBytes: counted.Memory, Tasks: int64(counted.Tasks)}
-		if usage.MemoryBytes == 0 { // the manager has no memory controller
-			usage.MemoryBytes = sumProcesses(systemd.Processes(cgroup)).MemoryBytes
-		}
-		return usage
-	}
-	if pid == 0 {
+	if cgroup == "" && pid == 0 {
 		return nil
+	} else if cgroup == "" {
+		return sumProcesses(slices.Collect(proc.Tree(pid)))
 	}
-	family := []int{pid}
-	for i := 0; i < len(family); i++ {
-		for _, child := range childrenOf(family[i]) {
-			family = append(family, child.PID)
-		}
+	group := systemd.OpenCgroup(cgroup)
+	defer group.Close()
+	usage := &api.Usage{MemoryBytes: group.Memory()}
+	if usage.MemoryBytes == 0 { // the manager has no memory controller
+		usage = sumProcesses(group.Processes())
+	} else {
+		usage.Tasks = int64(group.Tasks())
 	}
-	return sumProcesses(family)
+	usage.CPUMS = group.CPU().Milliseconds()
+	return usage
 }
 
 func sumProcesses(pids []int) *api.Usage {
-	const msPerTick = 10
 	var usage api.Usage
 	for _, pid := range pids {
-		process, err := procfs.NewProc(pid)
-		if err != nil {
-			continue
-		}
-		if stat, err := process.Stat(); err == nil {
-			usage.CPUMS += msPerTick * (int64(stat.UTime+stat.STime) + int64(stat.CUTime+stat.CSTime))
-			usage.MemoryBytes += int64(stat.ResidentMemory())
-			usage.Tasks += int64(stat.NumThreads)
-		}
+		stat, _ := proc.ReadStat(pid) // one that has ended uses nothing
+		usage.CPUMS += (stat.CPU + stat.ReapedCPU).Milliseconds()
+		usage.MemoryBytes += stat.Resident
+		usage.Tasks += stat.Threads
 	}
 	return &usage
 }

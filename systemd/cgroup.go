@@ -1,7 +1,6 @@
 package systemd
 
 import (
-	"io"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -10,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"harness/internal/proc"
 )
 
 // Usage is what the kernel has counted for a cgroup. What it does not count is zero.
@@ -24,38 +25,73 @@ type Usage struct {
 
 // ReadUsage reads the cgroup of a Status.
 func ReadUsage(cgroup string) Usage {
+	c := OpenCgroup(cgroup)
+	defer c.Close()
 	return Usage{
-		CPU:        time.Duration(count(cgroup, "cpu.stat", "usage_usec ")) * time.Microsecond,
-		Memory:     count(cgroup, "memory.current", ""),
-		MemoryPeak: count(cgroup, "memory.peak", ""),
-		Tasks:      len(strings.Fields(ReadCgroup(cgroup, "cgroup.threads"))), // needs no controller
-		OOMKills:   oomKills(cgroup),
-		Frozen:     count(cgroup, "cgroup.events", "frozen ") == 1,
+		CPU: c.CPU(), Memory: c.Memory(), MemoryPeak: c.count("memory.peak", ""), Tasks: c.Tasks(),
+		OOMKills: c.oomKills(), Frozen: c.count("cgroup.events", "frozen ") == 1,
 	}
 }
 
-func oomKills(cgroup string) int { return int(count(cgroup, "memory.events", "oom_kill ")) }
+// ReadCgroup returns one file of a cgroup, or "" where the kernel has none.
+func ReadCgroup(cgroup, file string) string {
+	c := OpenCgroup(cgroup)
+	defer c.Close()
+	return strings.TrimSpace(c.read(file))
+}
 
-// count is the number after key in a cgroup's file.
-func count(cgroup, file, key string) int64 {
-	for line := range strings.Lines(ReadCgroup(cgroup, file)) {
+// Processes lists the PIDs in a cgroup.
+func Processes(cgroup string) []int { return proc.IDs(ReadCgroup(cgroup, "cgroup.procs")) }
+
+func oomKills(cgroup string) int {
+	c := OpenCgroup(cgroup)
+	defer c.Close()
+	return c.oomKills()
+}
+
+// Cgroup is a cgroup's directory, held open because finding it costs more than reading a file in it.
+// One that does not exist counts nothing.
+type Cgroup struct{ dir int }
+
+// OpenCgroup opens the cgroup of a Status.
+func OpenCgroup(cgroup string) Cgroup {
+	if cgroup == "" {
+		return Cgroup{-1}
+	}
+	dir, _ := unix.Open(filepath.Join(cgroupRoot(), cgroup), unix.O_PATH|unix.O_CLOEXEC, 0) // -1 on failure
+	return Cgroup{dir}
+}
+
+// Close must be called once.
+func (c Cgroup) Close() { _ = unix.Close(c.dir) }
+
+// CPU is the time that its processes have run, those that have ended too.
+func (c Cgroup) CPU() time.Duration {
+	return time.Duration(c.count("cpu.stat", "usage_usec ")) * time.Microsecond
+}
+
+// Memory is 0 without the memory controller.
+func (c Cgroup) Memory() int64 { return c.count("memory.current", "") }
+
+// Tasks needs no controller.
+func (c Cgroup) Tasks() int { return strings.Count(c.read("cgroup.threads"), "\n") }
+
+// Processes lists its PIDs.
+func (c Cgroup) Processes() []int { return proc.IDs(c.read("cgroup.procs")) }
+
+func (c Cgroup) oomKills() int { return int(c.count("memory.events", "oom_kill ")) }
+
+func (c Cgroup) read(file string) string { return proc.ReadAt(c.dir, file) }
+
+// count is the number after key in a file.
+func (c Cgroup) count(file, key string) int64 {
+	for line := range strings.Lines(c.read(file)) {
 		if value, ok := strings.CutPrefix(line, key); ok {
 			n, _ := strconv.ParseInt(strings.TrimSpace(value), 10, 64)
 			return n
 		}
 	}
 	return 0
-}
-
-// Processes lists the PIDs in a cgroup.
-func Processes(cgroup string) []int {
-	var pids []int
-	for field := range strings.FieldsSeq(ReadCgroup(cgroup, "cgroup.procs")) {
-		if pid, err := strconv.Atoi(field); err == nil {
-			pids = append(pids, pid)
-		}
-	}
-	return pids
 }
 
 // cgroupRoot is the cgroup v2 tree, which a hybrid host mounts one level down.
@@ -66,26 +102,9 @@ var cgroupRoot = sync.OnceValue(func() string {
 	return "/sys/fs/cgroup"
 })
 
-// ReadCgroup returns one file of a cgroup, or "" where the kernel has none.
-func ReadCgroup(cgroup, file string) string {
-	if cgroup == "" {
-		return ""
-	}
-	// os.ReadFile would enter the file in Go's poller, which doubles the system calls of a fleet's listing.
-	fd, err := unix.Open(filepath.Join(cgroupRoot(), cgroup, file), unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return ""
-	}
-	opened := os.NewFile(uintptr(fd), file)
-	defer opened.Close()
-	data, _ := io.ReadAll(opened)
-	return strings.TrimSpace(string(data))
-}
-
 // CgroupOf returns a process's cgroup, or "" when it is gone.
 func CgroupOf(pid int) string {
-	data, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/cgroup")
-	for line := range strings.Lines(string(data)) {
+	for line := range strings.Lines(proc.Read(proc.Path(pid, "cgroup"))) {
 		if cgroup, ok := strings.CutPrefix(line, "0::"); ok {
 			return strings.TrimSpace(cgroup)
 		}

@@ -4,15 +4,14 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"net"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 
 	"harness/internal/agent"
 	"harness/internal/api"
 	"harness/internal/config"
+	"harness/internal/config/keys"
 	"harness/internal/ui"
 )
 
@@ -61,13 +60,13 @@ func (p *patient) checkEnvFiles(_ context.Context, f *findings) {
 	if p.daemon != nil {
 		return
 	}
-	for _, name := range p.configured(func(h *config.Harness) bool { return len(h.EnvFiles) > 0 }) {
-		env, err := config.ReadEnvFiles(p.config.Harness(name).EnvFiles)
+	for _, h := range p.configured(func(h *config.Harness) bool { return len(h.EnvFiles) > 0 }) {
+		env, err := config.ReadEnvFiles(h.EnvFiles)
 		if err != nil {
 			f.failWith(err)
 		}
 		for _, path := range env.Missing {
-			f.warn(name+": "+path+" does not exist, so it starts without those variables", "create the file, or take it out of env_file")
+			f.warn(h.Name+": "+path+" does not exist, so it starts without those variables", "create the file, or take it out of env_file")
 		}
 		defer f.pass("every env_file is readable")
 	}
@@ -75,34 +74,43 @@ func (p *patient) checkEnvFiles(_ context.Context, f *findings) {
 
 func (p *patient) checkHours(_ context.Context, f *findings) {
 	gated := p.configured(func(h *config.Harness) bool { return h.Hours != nil })
-	for _, name := range gated {
-		h := p.config.Harness(name)
+	if len(gated) == 0 {
+		return
+	}
+	enabled := p.enabled()
+	for _, h := range gated {
+		name := h.Name
 		if h.Hours.WholeWeek() {
 			f.warn(name+": its hours cover the whole week, so they gate nothing", "narrow operating_hours, or remove it")
 		}
 		if h.IsJob() {
 			continue
 		}
-		if !p.enabled(h) {
+		if !enabled[name] {
 			f.warn(name+": it is not enabled, so its hours will never start it", "harness start "+shellWord(name))
 		}
 		if h.HoursShutdown == config.ShutdownGraceful && !agent.Observable(h) {
 			f.warn(name+": its turns cannot be seen, so a graceful close stops it at once", `set hours_shutdown = "immediate", or transcripts on a command that runs an agent`)
 		}
 	}
-	if len(gated) > 0 {
-		f.pass("gated: " + some(gated))
-	}
+	f.pass("gated: " + some(names(gated)))
 }
 
 // enabled is the stored intent where a daemon knows it, else what the config would seed.
-func (p *patient) enabled(h *config.Harness) bool {
-	if i := slices.IndexFunc(p.harnesses, func(live api.Harness) bool { return live.Name == h.Name }); i >= 0 {
-		return p.harnesses[i].Enabled
+func (p *patient) enabled() map[string]bool {
+	enabled := map[string]bool{}
+	for _, h := range p.config.Harnesses {
+		enabled[h.Name] = h.Enabled
 	}
-	return h.Enabled || slices.ContainsFunc(p.config.Profiles, func(profile config.Profile) bool {
-		return profile.Autostart && slices.Contains(profile.Harnesses, h.Name)
-	})
+	for _, profile := range p.config.Profiles {
+		for _, name := range profile.Harnesses {
+			enabled[name] = enabled[name] || profile.Autostart
+		}
+	}
+	for live := range api.Harnesses(p.harnesses) {
+		enabled[live.Name] = live.Enabled
+	}
+	return enabled
 }
 
 func (p *patient) checkTriggers(_ context.Context, f *findings) {
@@ -118,7 +126,7 @@ func (p *patient) checkTriggers(_ context.Context, f *findings) {
 			}
 		}
 	}
-	if address != "" && !secure && !loopback(address) {
+	if address != "" && !secure && !keys.IsLoopback(address) {
 		f.warn("webhooks are taken on "+address+" without TLS", "set webhook_tls_cert_file and webhook_tls_key_file, or listen on loopback behind a proxy")
 	}
 	for _, source := range p.sources {
@@ -134,11 +142,6 @@ func (p *patient) checkTriggers(_ context.Context, f *findings) {
 	}
 }
 
-func loopback(address string) bool {
-	host, _, _ := net.SplitHostPort(address) // a malformed one is not loopback
-	return host == "localhost" || net.ParseIP(host).IsLoopback()
-}
-
 // checkPins has its own row because a missing pin is fixed by a command, not by an edit.
 func (p *patient) checkPins(_ context.Context, f *findings) {
 	faults, _ := errors.AsType[config.Errors](p.configErr)
@@ -148,7 +151,7 @@ func (p *patient) checkPins(_ context.Context, f *findings) {
 		}
 	}
 	if sourced := p.configured(func(h *config.Harness) bool { return h.Source != "" }); len(sourced) > 0 {
-		f.pass("installed for " + some(sourced))
+		f.pass("installed for " + some(names(sourced)))
 	}
 }
 

@@ -47,14 +47,13 @@ func (p *patient) checkHarnesses(_ context.Context, f *findings) {
 	}
 	var running int
 	var stale []string
-	for i := range p.harnesses {
-		h := &p.harnesses[i]
-		why := ui.Join(h.Name+" is "+h.Label(), h.LastFailure)
+	for h := range api.Harnesses(p.harnesses) {
+		why := func() string { return ui.Join(h.Name+" is "+h.Label(), h.LastFailure) }
 		switch {
 		case h.State == api.Failed && !h.IsJob() && !h.Scratch:
-			f.fail(why, "harness logs "+shellWord(h.Name))
+			f.fail(why(), "harness logs "+shellWord(h.Name))
 		case h.State == api.Degraded, h.State == api.Failed && !h.Scratch:
-			f.warn(why, "harness logs "+shellWord(h.Name))
+			f.warn(why(), "harness logs "+shellWord(h.Name))
 		case h.Waiting:
 			f.warn(ui.Join(h.Name+" waits for input", h.Question), "harness attach "+shellWord(h.Name))
 		case h.Health == "failing":

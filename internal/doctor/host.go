@@ -57,7 +57,7 @@ func (p *patient) checkControllers(ctx context.Context, f *findings) {
 			return h.Limits != config.Limits{} || p.config.Daemon.Limits != config.Limits{}
 		})
 		if p.busErr == nil && len(limited) > 0 {
-			f.fail("the embedded manager cannot enforce the limits of "+some(limited), "remove the limits, or run under systemd")
+			f.fail("the embedded manager cannot enforce the limits of "+some(names(limited)), "remove the limits, or run under systemd")
 		}
 		return
 	}
@@ -79,26 +79,26 @@ func (p *patient) checkControllers(ctx context.Context, f *findings) {
 		f.failWith(err)
 	}
 	missing := slices.DeleteFunc([]string{"cpu", "memory", "pids"}, func(name string) bool { return slices.Contains(have, name) })
-	if len(missing) > 0 && f.Status == "" {
+	if len(missing) > 0 && f.status == "" {
 		f.warn("not delegated: "+strings.Join(missing, ", ")+"; a harness that sets such a limit will not start",
 			"sudo systemctl edit user@.service, add Delegate=cpu memory pids under [Service], and log in again")
 	}
 	f.pass("cpu, memory and pids are delegated")
 }
 
-func (p *patient) checkNamespaces(ctx context.Context, f *findings) {
+func (p *patient) checkNamespaces(_ context.Context, f *findings) {
 	boxed := p.configured(func(h *config.Harness) bool { return h.Sandbox != nil })
 	if p.systemd == nil {
 		if p.busErr == nil && len(boxed) > 0 {
-			f.fail("the embedded manager cannot build the sandbox of "+some(boxed), "remove the sandbox, or run under systemd")
+			f.fail("the embedded manager cannot build the sandbox of "+some(names(boxed)), "remove the sandbox, or run under systemd")
 		}
 		return
 	}
-	switch err := p.systemd.Sandboxes(ctx); {
+	switch err := p.sandboxErr; {
 	case err == nil:
 		f.pass("sandboxes work")
 	case len(boxed) > 0:
-		f.failWith(fmt.Errorf("%s: %w", some(boxed), err))
+		f.failWith(fmt.Errorf("%s: %w", some(names(boxed)), err))
 	default:
 		f.warn(err.Error(), problem.From(err).Hint)
 	}
@@ -112,7 +112,10 @@ func (p *patient) checkFileModes(_ context.Context, f *findings) {
 	seen := map[string]bool{}
 	deny := func(bits fs.FileMode, risk, change string, files ...string) {
 		for _, path := range files {
-			if info, err := os.Stat(path); err == nil && !seen[path] && info.Mode()&bits != 0 && info.Mode()&fs.ModeDevice == 0 {
+			if seen[path] {
+				continue
+			}
+			if info, err := os.Stat(path); err == nil && info.Mode()&bits != 0 && info.Mode()&fs.ModeDevice == 0 {
 				f.warn(fmt.Sprintf("%s is mode %04o: others can %s", path, info.Mode().Perm(), risk), "chmod "+change+" "+shellWord(path))
 			}
 			seen[path] = true
@@ -133,20 +136,4 @@ func (p *patient) checkFileModes(_ context.Context, f *findings) {
 		deny(anyAccess, "get at its secrets", "go-rwx", secrets...)
 	}
 	f.pass("state and secrets are private")
-}
-
-func shellWord(path string) string {
-	if strings.ContainsAny(path, " \t\n'\"\\$`;&|<>()*?[]{}!#") {
-		return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
-	}
-	return path
-}
-
-// some names the first few.
-func some(names []string) string {
-	const most = 8
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"slices"
-	"strings"
 
 	"harness/internal/api"
 )
@@ -82,34 +81,4 @@ func put[T any](o *object, key string, value T) {
 		return
 	}
 	o.members = append(o.members, member[1:len(member)-1])
-}
-
-// findings gathers what one check finds. With none, the check passes.
-type findings struct{ api.Check }
-
-func (f *findings) add(status api.CheckStatus, detail, hint string) {
-	if f.Status != api.CheckError && (status != api.CheckOK || f.Status == "") {
-		f.Status = status
-	}
-	f.Detail, f.Hint = addLine(f.Detail, detail), addLine(f.Hint, hint)
-}
-
-func (f *findings) warn(detail, hint string) { f.add(api.CheckWarn, detail, hint) }
-func (f *findings) fail(detail, hint string) { f.add(api.CheckError, detail, hint) }
-
-// pass is the verdict if nothing was found.
-func (f *findings) pass(detail string) {
-	if f.Status == "" {
-		f.add(api.CheckOK, detail, "")
-	}
-}
-
-func addLine(text, line string) string {
-	switch {
-	case line == "" || strings.Contains("\n"+text+"\n", "\n"+line+"\n"):
-		return text
-	case text == "":
-		return line
-	}
-	return text + "\n" + line
 }

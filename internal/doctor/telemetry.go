@@ -27,7 +27,7 @@ func (p *patient) checkTelemetry(_ context.Context, f *findings) {
 	if len(exported) == 0 {
 		f.warn("it has a destination, and no harness is exported", "set export_all in [telemetry], or export_telemetry on a harness")
 	}
-	f.pass("exporting " + some(exported))
+	f.pass("exporting " + some(names(exported)))
 }
 
 func (p *patient) telemetrySettings() map[string]api.Setting {

@@ -107,8 +107,8 @@ func (p *logPage) summarise(entries []api.LogEntry, cursor string, limit int) {
 			continue
 		}
 		entry := logEntry{e.ID, e.Time, e.Kind, e.Action, e.Tool, e.Target, e.Summary, e.Error, e.Text}
-		encoded, _ := json.Marshal(entry) // it came from JSON
-		if limit -= len(encoded) + 1; limit < 0 {
+		text, _ := json.Marshal(entry) // it came from JSON
+		if limit -= len(text) + 1; limit < 0 {
 			p.Truncated, p.Dropped = true, p.Dropped+1
 		} else {
 			p.Entries = append(p.Entries, entry)

@@ -1,9 +1,11 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"harness/internal/api"
@@ -15,24 +17,26 @@ type named struct {
 
 func (s *server) addReads() error {
 	return errors.Join(
-		add(s, api.Reads, "list", "Every harness with its state, activity, holds and last exit.", s.list),
+		add(s, api.Reads, "list", "Every harness with its state, activity, holds and last exit.", listed(s, "harnesses", api.List, api.ListRequest{Children: true})),
 		add(s, api.Reads, "describe", "One harness in detail: state, cause of the last failure, config, child processes and viewers.", s.describe),
 		add(s, api.Reads, "runs", "Run records, newest first: outcome, exit code, duration, trigger and cost. To page, pass oldest_seq as before_seq.", s.runs),
 		add(s, api.Reads, "logs", "What a harness or one of its runs did, as activity entries or as its raw log. Secrets are masked.", s.logs),
 		add(s, api.Reads, "capture", "The text on a harness's screen now. It shows a dialog that never reaches the log.", s.capture),
-		add(s, api.Reads, "jobs", "Scheduled and triggered harnesses, with their next run and latest result.", s.jobs),
-		add(s, api.Reads, "triggers", "Webhooks, channels and queues, with state, last event, last error and counters.", s.sources),
+		add(s, api.Reads, "jobs", "Scheduled and triggered harnesses, with their next run and latest result.", listed(s, "jobs", api.Jobs, api.None{})),
+		add(s, api.Reads, "triggers", "Webhooks, channels and queues, with state, last event, last error and counters.", listed(s, "sources", api.Sources, api.None{})),
 		add(s, api.Reads, "daemon_info", "The daemon's version, uptime, socket and number of harnesses.", s.daemon),
 	)
 }
 
-type harnessList struct {
-	Harnesses []api.Harness `json:"harnesses"`
-}
-
-func (s *server) list(ctx context.Context, _ api.None) (harnessList, error) {
-	harnesses, err := api.List.Call(ctx, s.client, api.ListRequest{Children: true})
-	return harnessList{orEmpty(harnesses)}, err
+// listed is a reply that is a list, as the one member of an object. It is passed on as the daemon wrote it.
+func listed[In, Item any](s *server, member string, op api.Op[In, []Item], in In) func(context.Context, api.None) (encoded, error) {
+	return func(ctx context.Context, _ api.None) (encoded, error) {
+		list, err := op.Raw(ctx, s.client, in)
+		if list = bytes.TrimSpace(list); string(list) == "null" {
+			list = []byte("[]")
+		}
+		return slices.Concat([]byte(`{"`+member+`":`), list, []byte("}")), err
+	}
 }
 
 func (s *server) describe(ctx context.Context, in named) (api.Harness, error) {
@@ -45,29 +49,9 @@ func (s *server) capture(ctx context.Context, in named) (api.Capture, error) {
 	return screen, err
 }
 
-type jobList struct {
-	Jobs []api.Job `json:"jobs"`
-}
-
-func (s *server) jobs(ctx context.Context, none api.None) (jobList, error) {
-	jobs, err := api.Jobs.Call(ctx, s.client, none)
-	return jobList{orEmpty(jobs)}, err
-}
-
-type sourceList struct {
-	Sources []api.Source `json:"sources"`
-}
-
-func (s *server) sources(ctx context.Context, none api.None) (sourceList, error) {
-	sources, err := api.Sources.Call(ctx, s.client, none)
-	return sourceList{orEmpty(sources)}, err
-}
-
 func (s *server) daemon(ctx context.Context, none api.None) (api.Daemon, error) {
 	return api.Status.Call(ctx, s.client, none)
 }
-
-const maxRuns = 1000
 
 type runsArguments struct {
 	Name      string    `json:"name,omitempty" jsonschema:"one harness; all of them by default"`
@@ -84,12 +68,12 @@ func (s *server) runs(ctx context.Context, in runsArguments) (api.RunsPage, erro
 	if in.Name != "" {
 		request.Names, request.Limit = []string{in.Name}, 20
 	}
-	if in.Limit < 0 || in.Limit > maxRuns {
-		return api.RunsPage{}, fmt.Errorf("limit is from 1 to %d", maxRuns)
+	if in.Limit < 0 || in.Limit > api.MaxRuns {
+		return api.RunsPage{}, fmt.Errorf("limit is from 1 to %d", api.MaxRuns)
 	} else if in.Limit > 0 {
 		request.Limit = in.Limit
 	}
 	page, err := api.Runs.Call(ctx, s.client, request)
-	page.Name, page.Runs = in.Name, orEmpty(page.Runs)
+	page.Name = in.Name
 	return page, err
 }

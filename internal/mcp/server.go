@@ -78,29 +78,34 @@ func add[In, Out any](s *server, access api.Access, name, description string, do
 	return nil
 }
 
-func arguments[In any](rules *jsonschema.Resolved, encoded json.RawMessage) (in In, err error) {
-	if len(encoded) == 0 {
-		encoded = json.RawMessage("{}")
+func arguments[In any](rules *jsonschema.Resolved, given json.RawMessage) (in In, err error) {
+	if len(given) == 0 {
+		given = json.RawMessage("{}")
 	}
 	var loose map[string]any // what the validator takes
-	if err := json.Unmarshal(encoded, &loose); err != nil {
+	if err := json.Unmarshal(given, &loose); err != nil {
 		return in, err
 	}
 	if err := rules.Validate(loose); err != nil {
 		return in, err
 	}
-	return in, json.Unmarshal(encoded, &in)
+	return in, json.Unmarshal(given, &in)
 }
 
+// encoded is a value that is JSON already.
+type encoded []byte
+
 // result carries the value twice, for clients that read only text.
-func result[T any](value T, failed bool) (*sdk.CallToolResult, error) {
-	encoded, err := json.Marshal(value)
-	if err != nil {
-		return nil, err
+func result[T any](value T, failed bool) (_ *sdk.CallToolResult, err error) {
+	text, ready := any(value).(encoded)
+	if !ready {
+		if text, err = json.Marshal(value); err != nil {
+			return nil, err
+		}
 	}
 	return &sdk.CallToolResult{
-		Content:           []sdk.Content{&sdk.TextContent{Text: string(encoded)}},
-		StructuredContent: json.RawMessage(encoded),
+		Content:           []sdk.Content{&sdk.TextContent{Text: string(text)}},
+		StructuredContent: json.RawMessage(text),
 		IsError:           failed,
 	}, nil
 }
@@ -131,12 +136,4 @@ func (s *server) refuseUnserved(next sdk.MethodHandler) sdk.MethodHandler {
 		}
 		return next(ctx, method, request)
 	}
-}
-
-// orEmpty makes a nil list encode as [].
-func orEmpty[T any](list []T) []T {
-	if list == nil {
-		return []T{}
-	}
-	return list
 }

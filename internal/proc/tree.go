@@ -6,6 +6,8 @@ import (
 	"os"
 	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // maxTree bounds the work that a fork bomb can cause.
@@ -16,27 +18,44 @@ func Path(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "
 
 // StartTime tells a live process from a later one with its id. It is in clock ticks, and empty for one that has exited.
 func StartTime(pid int) string {
-	const state, startTime = 0, 19 // fields of stat, counted after the command's name
-	stat, _ := os.ReadFile(Path(pid, "stat"))
-	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	if len(fields) <= startTime || fields[state] == "Z" {
-		return ""
+	if stat, alive := ReadStat(pid); alive && !stat.Zombie {
+		return strconv.FormatInt(stat.Started, 10)
 	}
-	return fields[startTime]
+	return ""
 }
 
 // Children lists the direct children of all a process's threads.
 func Children(pid int) (children []int) {
-	threads, _ := os.ReadDir(Path(pid, "task")) // one that has exited has none
-	for _, thread := range threads {
-		list, _ := os.ReadFile(Path(pid, "task/"+thread.Name()+"/children"))
-		for field := range strings.FieldsSeq(string(list)) {
-			if child, err := strconv.Atoi(field); err == nil {
-				children = append(children, child)
-			}
-		}
+	for _, thread := range threads(pid) {
+		children = append(children, IDs(Read(Path(pid, "task/"+thread+"/children")))...)
 	}
 	return children
+}
+
+// threads lists a process's thread ids. One that has exited has none.
+func threads(pid int) []string {
+	const linksOfOne = 3 // a directory has two, and one for each directory in it
+	var info unix.Stat_t
+	if unix.Stat(Path(pid, "task"), &info) == nil && info.Nlink == linksOfOne {
+		return []string{strconv.Itoa(pid)}
+	}
+	dir, err := os.Open(Path(pid, "task"))
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	names, _ := dir.Readdirnames(0)
+	return names
+}
+
+// IDs parses a list of process ids.
+func IDs(list string) (ids []int) {
+	for field := range strings.FieldsSeq(list) {
+		if id, err := strconv.Atoi(field); err == nil {
+			ids = append(ids, id)
+		}
+	}
+	return ids
 }
 
 // Tree yields a process and its descendants, outermost first. For pid 0 it yields nothing.
