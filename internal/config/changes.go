@@ -2,6 +2,7 @@ package config
 
 import (
 	"reflect"
+	"slices"
 
 	"harness/internal/config/keys"
 )
@@ -24,20 +25,15 @@ func (h *Harness) NeedsRestart(old *Harness) bool {
 	return h.Limits.Nice != old.Limits.Nice
 }
 
-func (h *Harness) changes(old *Harness) (changed []*keys.Key) {
-	now, before := reflect.ValueOf(h).Elem(), reflect.ValueOf(old).Elem()
-	list := keys.Of(now.Type())
-	for i := range list {
-		k := &list[i]
-		if !k.Equal(k.In(now), k.In(before)) || k.Name == "harness" && !h.Adapter.runsLike(old.Adapter) {
-			changed = append(changed, k)
-		}
+func (h *Harness) changes(old *Harness) []*keys.Key {
+	changed := keys.Differing(reflect.ValueOf(h).Elem(), reflect.ValueOf(old).Elem())
+	if h.Kind == old.Kind && !h.Adapter.runsLike(old.Adapter) {
+		changed = slices.Insert(changed, 0, keys.Named(reflect.TypeFor[Harness](), "harness"))
 	}
 	return changed
 }
 
 func (a Adapter) runsLike(old Adapter) bool {
 	a.Description = old.Description
-	table := keys.Key{Form: keys.Table}
-	return a.Name == old.Name && table.Equal(reflect.ValueOf(a), reflect.ValueOf(old))
+	return a.Name == old.Name && len(keys.Differing(reflect.ValueOf(a), reflect.ValueOf(old))) == 0
 }

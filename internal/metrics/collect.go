@@ -2,16 +2,11 @@ package metrics
 
 import (
 	"strings"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"harness/internal/agent"
-	"harness/internal/api"
-	"harness/ledger"
 )
-
-const activeWithin = 10 * time.Minute
 
 // collector describes nothing in advance, since its series follow the config.
 type collector struct{ *Metrics }
@@ -79,114 +74,6 @@ func emit(out chan<- prometheus.Metric, descs map[*family]*prometheus.Desc, t ta
 		send(prometheus.NewConstHistogram(desc, h.count, h.sum, buckets, labels...))
 	}
 	return leftOut
-}
-
-// harnessRows returns a tally for each value of the harness label.
-func (m *Metrics) harnessRows(daemon tally) map[string]tally {
-	if m.inputs.Harnesses == nil {
-		return nil
-	}
-	harnesses := m.inputs.Harnesses()
-	listed := make(map[string]bool, len(harnesses))
-	for _, h := range harnesses {
-		listed[h.Name] = true
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	labelled := 0
-	for name, t := range m.tracked {
-		if !listed[name] {
-			m.forget(name)
-		} else if t.label == name {
-			labelled++
-		}
-	}
-	rows := map[string]tally{otherLabel: newTally()}
-	for _, h := range harnesses {
-		t := m.of(h.Name)
-		if t.label == "" {
-			t.label = otherLabel
-			if labelled < maxLabelled && t != m.departed {
-				t.label, rows[h.Name] = h.Name, newTally()
-				labelled++
-			}
-		} else if t.label != otherLabel {
-			rows[t.label] = newTally()
-		}
-		if h.Usage != nil && h.RunID != t.lastEnded {
-			t.raiseCPU(t.endedCPU + float64(h.Usage.CPUMS)/1000)
-		}
-		row := rows[t.label]
-		if t != m.departed {
-			row.absorb(t.tally)
-		}
-		addHarness(row, h)
-		if h.Agent != "" || !t.lastEvent.IsZero() {
-			addAgent(row, h, t.lastEvent)
-		}
-	}
-	rows[otherLabel].absorb(m.departed.tally)
-	daemon.add(overflowed, float64(len(harnesses)-labelled))
-	return rows
-}
-
-func stateOf(h api.Harness) string {
-	switch {
-	case h.State == api.Failed:
-		return "failed"
-	case h.State == api.Degraded || (h.Flapping && h.State != api.Stopped):
-		return "flapping"
-	case h.State == api.Running || h.State == api.Starting:
-		return "running"
-	}
-	return "stopped"
-}
-
-func addHarness(row tally, h api.Harness) {
-	row.zeros(state, "running", "failed", "flapping", "stopped")
-	row.add(state, 1, stateOf(h))
-	row.add(restarts, float64(h.RestartCount))
-	row.add(failures, float64(h.Failures))
-	row.moment(nextRun, h.NextRun)
-	for _, to := range []api.State{api.Stopped, api.Starting, api.Running, api.Degraded, api.Restarting, api.Stopping, api.Failed} {
-		row.add(transitions, 0, string(to))
-	}
-	kind := ledger.Resident
-	if h.IsJob() || h.Prompt+h.PromptFile+h.PromptTemplate+h.PromptTemplateFile != "" {
-		kind = ledger.OneShot
-		row.zeros(renderFailures, "unresolved", "grammar")
-		row.add(runs, 0, string(kind), string(ledger.TimedOut))
-		row.add(runs, 0, string(kind), string(ledger.Skipped))
-		row.add(queued, float64(h.Queued))
-	}
-	row.add(runs, 0, string(kind), string(ledger.Success))
-	row.add(runs, 0, string(kind), string(ledger.Failed))
-	if h.Schedule != "" {
-		row.zeros(scheduledRuns, "success", "failure")
-	}
-	row.flag(waiting, h.Waiting)
-	row.flag(parked, !h.ParkedUntil.IsZero())
-	row.moment(parkedUntil, h.ParkedUntil)
-	if h.Usage != nil {
-		row.positive(memory, float64(h.Usage.MemoryBytes))
-	}
-	if b := h.Budget; b != nil {
-		row.add(runsToday, float64(b.RunsToday))
-		row.positive(runsLimit, float64(b.MaxRunsPerDay))
-		row.positive(costLimit, b.DailyCostUSD)
-		if b.CostTodayUSD != nil {
-			row.add(costToday, *b.CostTodayUSD)
-		}
-	}
-}
-
-func addAgent(row tally, h api.Harness, lastEvent time.Time) {
-	row.zeros(modelCalls, "success", "error")
-	row.zeros(modelErrors, "quota", "auth", "timeout", "transport", "other")
-	row.add(unclassified, 0)
-	row.add(sessionsStarted, 0)
-	row.flag(sessionActive, time.Since(lastEvent) < activeWithin)
-	row.moment(lastCall, h.LastSuccessfulCallAt)
 }
 
 func (m *Metrics) addSources(t tally) {

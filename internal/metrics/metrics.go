@@ -133,7 +133,7 @@ func (m *Metrics) ObserveRun(run ledger.Run) {
 	if run.Outcome == ledger.Skipped {
 		t.add(admissions, 1, "skipped", run.Reason)
 	}
-	if run.Outcome == ledger.Skipped || run.Outcome == ledger.Missed {
+	if !run.Ran() {
 		return
 	}
 	if !run.EndedAt.IsZero() {

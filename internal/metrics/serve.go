@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/netip"
 	"os"
 	"strings"
 	"time"
@@ -16,6 +15,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/prometheus/common/expfmt"
+
+	"harness/internal/config/keys"
 )
 
 func (m *Metrics) newRegistry() *prometheus.Registry {
@@ -89,7 +90,7 @@ func tokenFor(address, tokenFile string) (string, error) {
 		return "", fmt.Errorf("metrics_listen must be HOST:PORT or \"off\": %w", err)
 	}
 	if tokenFile == "" {
-		if ip, _ := netip.ParseAddr(host); host != "localhost" && !ip.IsLoopback() {
+		if !keys.IsLoopback(host) {
 			return "", fmt.Errorf("metrics_listen %s is not on loopback: set metrics_token_file, or listen on 127.0.0.1", address)
 		}
 		return "", nil

@@ -58,7 +58,7 @@ func (t tally) moment(f *family, at time.Time, labels ...string) {
 	}
 }
 
-// positive leaves out a value whose zero means "not set".
+// positive leaves out a zero.
 func (t tally) positive(f *family, value float64) {
 	if value > 0 {
 		t.add(f, value)

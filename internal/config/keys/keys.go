@@ -172,15 +172,29 @@ func setDefaults(table reflect.Value) {
 // Equal compares two values of the key. An empty list equals an absent one, and only keys count in a table.
 func (k *Key) Equal(a, b reflect.Value) bool {
 	switch kind := a.Kind(); {
+	case kind == reflect.String:
+		return a.String() == b.String()
+	case a.CanInt():
+		return a.Int() == b.Int()
 	case kind == reflect.Pointer && (a.IsNil() || b.IsNil()):
 		return a.IsNil() == b.IsNil()
 	case kind == reflect.Slice || kind == reflect.Map:
 		return a.Len()+b.Len() == 0 || reflect.DeepEqual(a.Interface(), b.Interface())
 	case k.Form == Table:
-		a, b = reflect.Indirect(a), reflect.Indirect(b)
-		return !slices.ContainsFunc(Of(a.Type()), func(inner Key) bool { return !inner.Equal(inner.In(a), inner.In(b)) })
+		return len(Differing(reflect.Indirect(a), reflect.Indirect(b))) == 0
 	case kind == reflect.Pointer || kind == reflect.Struct:
 		return k.Format(a) == k.Format(b)
 	}
 	return a.Equal(b)
+}
+
+// Differing lists the keys whose values differ between two structs of one type.
+func Differing(a, b reflect.Value) (differing []*Key) {
+	list := Of(a.Type())
+	for i := range list {
+		if k := &list[i]; !k.Equal(k.In(a), k.In(b)) {
+			differing = append(differing, k)
+		}
+	}
+	return differing
 }
