@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -56,7 +57,11 @@ FILE is checked as a global config, or as a project's if it has a [project] tabl
 	return cmd
 }
 
+// collectRarely is for a verb that loads the config and exits. A large one then loads in three quarters of the time.
+func collectRarely() { debug.SetGCPercent(400) }
+
 func runCheck(a *app, o checkOptions) error {
+	collectRarely()
 	if o.schema {
 		schema, err := config.JSONSchema()
 		if err != nil {

@@ -26,6 +26,7 @@ It works with no daemon. It exits 1 if a check fails; warnings exit 0.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		Annotations:       map[string]string{noSkewWarning: "yes"},
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			collectRarely()
 			options.Flags = a.globalFlags()
 			if options.Instance, err = a.instance(options.Flags); options.Instance.Client == nil {
 				return err // a wrong setting is one of the findings

@@ -46,6 +46,7 @@ func (a *app) store() (stable.Store, error) {
 // withStore is the RunE of a verb that works on the package store.
 func (a *app) withStore(run func(ctx context.Context, store stable.Store, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
+		collectRarely()
 		store, err := a.store()
 		if err != nil {
 			return err
