@@ -167,10 +167,10 @@ func (a *app) printOutcome(headline string, outcome stable.Outcome, harnesses []
 	}
 	name := config.ShellLine([]string{outcome.Name})
 	if strings.Contains(outcome.Previous, "@") && outcome.Previous != outcome.Source {
-		page.line(ui.Faint.Of("  to go back: harness agent install " + outcome.Previous + " --as " + name))
+		page.line(ui.Faint.Of(a.hint("  to go back: harness agent install " + outcome.Previous + " --as " + name)))
 	}
 	if slices.ContainsFunc(harnesses, func(h api.Harness) bool { return h.Name == outcome.Name && h.ConfigChanged }) {
-		page.line(ui.Warn.Of("  it still runs as it was; to apply: harness restart " + name))
+		page.line(ui.Warn.Of(a.hint("  it still runs as it was; to apply: harness restart " + name)))
 	}
 	return cmp.Or(a.done(headline, ""), a.out.Print(page.String()))
 }
