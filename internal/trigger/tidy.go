@@ -7,9 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"harness/internal/durable"
 )
+
+const tidyRetry = 2 * time.Second
 
 func (s *Spool) wantTidy() {
 	if s.closed {
@@ -23,8 +26,19 @@ func (s *Spool) wantTidy() {
 
 func (s *Spool) keepTidy() {
 	defer close(s.stopped)
-	for range s.untidy {
+	var retry <-chan time.Time
+	for {
+		select {
+		case _, open := <-s.untidy:
+			if !open {
+				return
+			}
+		case <-retry:
+		}
 		err := s.tidy()
+		if retry = nil; err != nil { // as on a full disk, which gives no cue when it has room again
+			retry = time.After(tidyRetry)
+		}
 		s.mu.Lock()
 		s.tidyErr = err
 		s.mu.Unlock()
