@@ -17,8 +17,8 @@ import (
 	"harness/systemd/systemdtest"
 )
 
-// resources are the daemon's own counts of what could leak.
-type resources struct{ goroutines, descriptors int }
+// resources are counts of what could leak: the daemon's own, and the descriptors that systemd holds for it.
+type resources struct{ goroutines, descriptors, stored int }
 
 func (s *soak) resources() resources {
 	metrics := ask(s, api.Metrics, api.None{})
@@ -26,14 +26,17 @@ func (s *soak) resources() resources {
 		value, _ := strconv.Atoi(regexp.MustCompile(`(?m)^` + name + ` (\d+)$`).FindStringSubmatch(metrics)[1])
 		return value
 	}
-	return resources{gauge("go_goroutines"), gauge("process_open_fds")}
+	stored, _ := strconv.Atoi(strings.TrimSpace(s.mustRun("systemctl", "--user", "show", "-P", "NFileDescriptorStore", s.layout.Prefix)))
+	return resources{gauge("go_goroutines"), gauge("process_open_fds"), stored}
 }
 
 func (s *soak) checkNoLeak(before resources) {
 	const slack = 12 // two more residents may be up than before
-	systemdtest.Eventually(s, fmt.Sprintf("the daemon to come back to %+v", before), func() bool {
-		now := s.resources()
-		return now.goroutines <= before.goroutines+slack && now.descriptors <= before.descriptors+slack
+	var now resources
+	defer func() { s.Logf("resources went from %+v to %+v", before, now) }()
+	systemdtest.Eventually(s, "the daemon to give back what it took", func() bool {
+		now = s.resources()
+		return now.goroutines <= before.goroutines+slack && now.descriptors <= before.descriptors+slack && now.stored <= before.stored+slack
 	})
 }
 
@@ -57,17 +60,8 @@ func (s *soak) seen(name string) map[string]int {
 }
 
 func (s *soak) checkRecords() {
-	book, err := ledger.OpenReadOnly(s.layout.Ledger())
-	if err != nil {
-		s.Fatal(err)
-	}
-	defer book.Close()
-	all, err := book.Query(ledger.Query{})
-	if err != nil {
-		s.Fatal(err)
-	}
 	by := map[string][]ledger.Run{}
-	for _, run := range slices.Backward(all) {
+	for _, run := range s.records() {
 		if by[run.Harness] = append(by[run.Harness], run); run.Open() || run.Reason == ledger.ReasonDaemonCrash || run.Reason == ledger.ReasonSpawn {
 			s.Errorf("a run was lost: %+v", run)
 		}
@@ -103,11 +97,16 @@ func (s *soak) checkExits(runs []ledger.Run, started int) {
 }
 
 func (s *soak) checkTriggered(runs []ledger.Run) {
-	ran := s.seen("manual.seen")
-	for _, id := range s.triggered {
+	ran, ids := s.seen("manual.seen"), slices.Clone(s.triggered)
+	for noted := range ran {
+		id, _ := strconv.ParseInt(noted, 10, 64) // else it is no record's
+		ids = append(ids, id)
+	}
+	slices.Sort(ids)
+	for _, id := range slices.Compact(ids) {
 		i := slices.IndexFunc(runs, func(run ledger.Run) bool { return run.ID == id })
 		if times := ran[fmt.Sprint(id)]; times != 1 || i < 0 || runs[i].ExitCode == nil || *runs[i].ExitCode != 7 {
-			s.Errorf("acknowledged run %d ran %d times; its record: %+v", id, times, runs[max(i, 0):i+1])
+			s.Errorf("run %d ran %d times; its record: %+v", id, times, runs[max(i, 0):i+1])
 		}
 	}
 }
@@ -164,7 +163,7 @@ func (s *soak) checkOutput() {
 			s.Fatal(err)
 		}
 		for line := range strings.Lines(string(text)) {
-			excused = excused || s.filled && strings.Contains(line, "were lost here")
+			excused = excused || s.fills > 0 && strings.Contains(line, "were lost here")
 			var got int
 			if _, err := fmt.Sscanf(line, "line %d\n", &got); err != nil {
 				continue

@@ -1,13 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"os"
 	"os/exec"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -19,29 +16,6 @@ import (
 	"harness/ledger"
 	"harness/systemd/systemdtest"
 )
-
-const deliveriesConfig = `
-[server]
-webhook_listen = "127.0.0.1:0"
-
-[webhook.ci]
-verify = "github"
-secret = "${HOOK}"
-env_file = "hook.env"
-rate_limit = "0"
-
-[harness.queued]
-harness = "command"
-argv = ["sh", "-c", "echo $1 >>queued.seen", "-", "{{event.id}}"]
-triggers = ["webhook.ci"]
-queue_size = 10000
-
-[harness.skipping]
-harness = "command"
-argv = ["sleep", "0.1"]
-triggers = ["webhook.ci"]
-on_overlap = "skip"
-`
 
 const sharingConfig = `
 [queue.jobs]
@@ -55,25 +29,6 @@ argv = ["sh", "-c", "echo $1 >>\"$2\"", "-", "{{event.id}}", %q]
 triggers = ["queue.jobs"]
 `
 
-// soakEvents is how many events or messages to send. `make soak` sends 1,000.
-func soakEvents() int {
-	events, _ := strconv.Atoi(cmp.Or(os.Getenv("HARNESS_TEST_EVENTS"), "120"))
-	return events
-}
-
-func (s *soak) records(name string) []ledger.Run {
-	book, err := ledger.OpenReadOnly(s.layout.Ledger())
-	if err != nil {
-		s.Fatal(err)
-	}
-	defer book.Close()
-	runs, err := book.Query(ledger.Query{Harnesses: []string{name}})
-	if err != nil {
-		s.Fatal(err)
-	}
-	return runs
-}
-
 // awaitCount waits for as long as count keeps rising.
 func awaitCount(t *testing.T, what string, want int, count func() int) {
 	t.Helper()
@@ -86,9 +41,8 @@ func awaitCount(t *testing.T, what string, want int, count func() int) {
 func TestSoakDeliveries(t *testing.T) {
 	systemdtest.RequirePrivate(t)
 	const senders, killEvery = 4, 30
-	s, total := newHost(t, t.TempDir(), deliveriesConfig), soakEvents()
-	s.mustRun("harness", "daemon", "--detach")
-	url := "http://" + s.daemon().WebhookAddr + "/hooks/ci"
+	s, total := newHost(t, t.TempDir(), webhookFleet), soakEvents()
+	s.detach()
 	for i := range total {
 		s.delivered = append(s.delivered, fmt.Sprint("event-", i))
 	}
@@ -99,11 +53,11 @@ func TestSoakDeliveries(t *testing.T) {
 	for range senders {
 		sending.Go(func() {
 			for id := range ids {
-				status, reply, err := postSigned(url, id, "{}")
+				status, reply, err := postSigned(s.webhook, id, "{}")
 				tries := 1
 				for ; err != nil && tries < 10 && !strings.Contains(err.Error(), "refused"); tries++ {
 					unanswered.Add(1)
-					status, reply, err = postSigned(url, id, "{}")
+					status, reply, err = postSigned(s.webhook, id, "{}")
 				}
 				if tries > 1 && strings.Contains(reply, `"duplicate"`) {
 					duplicates.Add(1)
@@ -113,8 +67,7 @@ func TestSoakDeliveries(t *testing.T) {
 			}
 		})
 	}
-	seed, _ := strconv.ParseUint(cmp.Or(os.Getenv("HARNESS_TEST_SEED"), "1"), 10, 64)
-	random, kills := rand.New(rand.NewPCG(seed, 0)), 0
+	random, kills := rand.New(rand.NewPCG(soakSeed(), 0)), 0
 	for pid, i := s.daemon().PID, 0; i < total; i++ {
 		if ids <- s.delivered[i]; random.IntN(killEvery) == 0 {
 			if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
@@ -151,8 +104,8 @@ func TestSoakQueue(t *testing.T) {
 	if err := foreground.Start(); err != nil {
 		t.Fatal(err)
 	}
-	crashing.mustRun("harness", "daemon", "--detach")
-	steady.mustRun("harness", "daemon", "--detach")
+	crashing.detach()
+	steady.detach()
 	hosts := []*soak{doomed, crashing, steady}
 	for _, host := range hosts {
 		ask(host, api.Drain, api.DrainRequest{})

@@ -1,16 +1,13 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -25,18 +22,32 @@ import (
 // smallDisk is a tmpfs that the private manager provides for filling.
 const smallDisk = "/run/small"
 
-// Each program notes what it sees in the home directory, which is not on the disk that fills.
-const soakConfig = `
+// webhookFleet is one job that runs for every delivery, and one that skips most. Each program of a soak notes
+// what it sees in the home directory, which is not on the disk that fills.
+const webhookFleet = `
 [server]
 webhook_listen = "127.0.0.1:0"
 
 [webhook.ci]
-verify = "bearer"
+verify = "github"
 secret = "${HOOK}"
 env_file = "hook.env"
-delivery_header = "X-Delivery"
 rate_limit = "0"
 
+[harness.queued]
+harness = "command"
+argv = ["sh", "-c", "echo $1 >>queued.seen", "-", "{{event.id}}"]
+triggers = ["webhook.ci"]
+queue_size = 10000
+
+[harness.skipping]
+harness = "command"
+argv = ["sleep", "0.2"]
+triggers = ["webhook.ci"]
+on_overlap = "skip"
+`
+
+const soakConfig = webhookFleet + `
 [harness.steady]
 harness = "generic"
 args = ["-c", "i=0; while :; do i=$((i+1)); echo line $i; [ $((i%40)) = 0 ] && sleep 0.05; done"]
@@ -67,18 +78,6 @@ post_run = ["true"]
 harness = "command"
 argv = ["true"]
 schedule = "@every 1s"
-
-[harness.queued]
-harness = "command"
-argv = ["sh", "-c", "echo $1 >>queued.seen", "-", "{{event.id}}"]
-triggers = ["webhook.ci"]
-queue_size = 10000
-
-[harness.skipping]
-harness = "command"
-argv = ["sleep", "0.3"]
-triggers = ["webhook.ci"]
-on_overlap = "skip"
 `
 
 const aloneScript = `exec 9>$1.lock; flock -n 9 || echo "two copies of $1" >>violations; exec sleep 3600`
@@ -95,30 +94,36 @@ type soak struct {
 	triggered []int64
 	delivered []string
 	intent    [2]bool
-	filled    bool
+	fills     int
 }
 
 // TestSoak runs residents, jobs and webhooks under random verbs while the daemon is killed, the manager
 // is reloaded, the config is rewritten and the disk fills. `make soak` runs it at length.
 func TestSoak(t *testing.T) {
 	systemdtest.RequirePrivate(t)
-	kills, _ := strconv.Atoi(cmp.Or(os.Getenv("HARNESS_TEST_KILLS"), "10"))
-	seed, _ := strconv.ParseUint(cmp.Or(os.Getenv("HARNESS_TEST_SEED"), "1"), 10, 64)
-	s := newSoak(t)
+	s, kills, seed := newSoak(t), sized("KILLS", 10), soakSeed()
 	steady := s.await("steady", api.Running).PID
+	fresh := s.resources()
 
 	s.under(seed, func(random *rand.Rand) {
+		var due []func()
 		for range kills {
+			if len(due) == 0 { // dealt like cards, so that the short round meets each
+				due = s.disturbances()
+				random.Shuffle(len(due), func(i, j int) { due[i], due[j] = due[j], due[i] })
+			}
 			time.Sleep(time.Duration(random.IntN(400)) * time.Millisecond)
-			s.disturb(random)
+			due[0]()
+			due = due[1:]
 			s.killDaemon(random)
 		}
 	})
 	s.settle()
+	s.checkNoLeak(fresh) // what one daemon hands to the next
 	before := s.resources()
 	s.under(seed+1, func(*rand.Rand) { time.Sleep(time.Duration(kills) * 100 * time.Millisecond) })
 	s.settle()
-	s.checkNoLeak(before)
+	s.checkNoLeak(before) // what one that lives on gathers
 
 	if now := s.await("steady", api.Running).PID; now != steady {
 		t.Errorf("steady was pid %d and is %d", steady, now)
@@ -128,102 +133,20 @@ func TestSoak(t *testing.T) {
 	s.checkRecords()
 	s.checkOutput()
 	s.checkNothingIsLeft()
-	t.Logf("%d kills, %d runs triggered, %d events delivered", kills, len(s.triggered), len(s.delivered))
-}
-
-// newHost is an instance with this config and its state under stateHome, and no daemon yet.
-func newHost(t *testing.T, stateHome, config string) *soak {
-	home := t.TempDir()
-	s := &soak{T: t, layout: paths.New(home, filepath.Join(stateHome, "harness"), os.Getenv("XDG_RUNTIME_DIR"))}
-	// By default the race detector holds every process back for a second at its exit.
-	race := "GORACE=atexit_sleep_ms=0 log_path=" + s.path("race")
-	s.env = append(os.Environ(), "HOME="+home, "XDG_STATE_HOME="+stateHome, "HARNESS_CONFIG="+s.path("harness.toml"), race)
-	if systemdtest.Private() {
-		s.mustRun("systemctl", "--user", "set-environment", race)
-	}
-	s.client = api.NewClient(s.layout.Socket)
-	s.write("harness.toml", config)
-	s.write("hook.env", "HOOK="+hookSecret)
-	t.Cleanup(func() {
-		if t.Failed() {
-			journal, _ := s.run("journalctl", "--user", "-u", s.layout.Prefix, "-o", "cat", "-n", "60", "--grep", "WARN|ERROR|panic|fatal")
-			t.Log(journal)
-		}
-		_, _ = s.run("harness", "daemon", "stop") // the test may have left none running
-		systemdtest.RemoveUnits(t, s.layout.Prefix)
-		races, _ := filepath.Glob(s.path("race.*"))
-		for _, path := range races {
-			report, _ := os.ReadFile(path)
-			t.Errorf("%s", report)
-		}
-	})
-	return s
+	t.Logf("%d kills, %d full disks, %d runs triggered, %d events delivered", kills, s.fills, len(s.triggered), len(s.delivered))
 }
 
 func newSoak(t *testing.T) *soak {
 	state, err := os.MkdirTemp(smallDisk, "")
 	if err != nil {
+		t.Logf("this manager has no %s, so no disk fills", smallDisk)
 		state = t.TempDir()
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(state) }) // only tidiness
 	s := newHost(t, state, soakConfig)
 	s.write("alone.sh", aloneScript)
-	s.mustRun("harness", "daemon", "--detach")
-	s.webhook = "http://" + s.daemon().WebhookAddr + "/hooks/ci"
+	s.detach()
 	return s
-}
-
-func (s *soak) path(name string) string { return filepath.Join(s.layout.Home, name) }
-
-func (s *soak) write(name, text string) {
-	if err := os.WriteFile(s.path(name), []byte(text), 0o600); err != nil {
-		s.Error(err)
-	}
-}
-
-func (s *soak) run(command ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), systemdtest.Patience)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
-	cmd.Env = s.env
-	output, err := cmd.CombinedOutput()
-	if ctx.Err() != nil {
-		s.Errorf("%q hung", command)
-	}
-	return string(output), err
-}
-
-func (s *soak) mustRun(command ...string) string {
-	s.Helper()
-	output, err := s.run(command...)
-	if err != nil {
-		s.Fatalf("%q: %v\n%s", command, err, output)
-	}
-	return output
-}
-
-// ask repeats a reading until a daemon answers it.
-func ask[In, Out any](s *soak, op api.Op[In, Out], in In) (out Out) {
-	s.Helper()
-	systemdtest.Eventually(s, "a daemon to answer "+op.Name, func() bool {
-		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-		defer cancel()
-		var err error
-		out, err = op.Call(ctx, s.client, in)
-		return err == nil
-	})
-	return out
-}
-
-func (s *soak) daemon() api.Daemon { return ask(s, api.Status, api.None{}) }
-
-func (s *soak) await(name string, state api.State) (h api.Harness) {
-	s.Helper()
-	systemdtest.Eventually(s, name+" to be "+string(state), func() bool {
-		h = ask(s, api.Describe, api.NameRequest{Name: name})
-		return h.State == state && h.Queued == 0
-	})
-	return h
 }
 
 // under keeps the load on while during runs.
@@ -233,7 +156,7 @@ func (s *soak) under(seed uint64, during func(*rand.Rand)) {
 	defer loops.Wait()
 	defer stop()
 	for i, act := range []func(*rand.Rand){
-		func(random *rand.Rand) { s.operate(0, random) }, func(random *rand.Rand) { s.operate(1, random) }, s.trigger, s.deliver,
+		func(random *rand.Rand) { s.operate(0, random) }, func(random *rand.Rand) { s.operate(1, random) }, s.trigger, s.deliver, s.browse,
 	} {
 		loops.Go(func() {
 			for random := rand.New(rand.NewPCG(seed, uint64(i+1))); ctx.Err() == nil && !s.Failed(); {
@@ -270,7 +193,30 @@ func (s *soak) active(name string) bool {
 	return err == nil
 }
 
-func (s *soak) trigger(*rand.Rand) {
+// browse gives the other verbs. A kill may fail any of them, but none may hang or leave anything behind.
+func (s *soak) browse(random *rand.Rand) {
+	lines := [][]string{
+		{"list --wide"}, {"describe steady"}, {"jobs"}, {"runs --limit 200"}, {"stats"}, {"triggers"}, {"plan"},
+		{"logs steady"}, {"logs manual --since 1m"}, {"capture steady"}, {"send churn1 hello"}, {"wait steady --text line --timeout 1s"},
+		{"pause churn0", "unpause churn0"}, {"drain crashy", "undrain crashy"}, {"run --name pad sleep 3600"},
+	}
+	for _, line := range lines[random.IntN(len(lines))] {
+		_, _ = s.run(append([]string{"harness"}, strings.Fields(line)...)...)
+	}
+	for _, h := range ask(s, api.List, api.ListRequest{}) {
+		if h.Scratch {
+			_, _ = s.run("harness", "rm", h.Name)
+		} else if h.Paused {
+			_, _ = s.run("harness", "unpause", h.Name)
+		}
+	}
+}
+
+func (s *soak) trigger(random *rand.Rand) {
+	if random.IntN(4) == 0 {
+		_, _ = s.run("systemctl", "--user", "start", s.layout.Prefix+"-manual") // it names no run, so only the program's notes tell
+		return
+	}
 	ctx, cancel := context.WithTimeout(context.Background(), systemdtest.Patience)
 	defer cancel()
 	if result, err := api.Trigger.Call(ctx, s.client, api.TriggerRequest{Name: "manual"}); err == nil && result.Decision == api.Started {
@@ -280,40 +226,32 @@ func (s *soak) trigger(*rand.Rand) {
 
 // deliver sends one event until it is accepted, as a webhook's sender does.
 func (s *soak) deliver(*rand.Rand) {
-	id, client := fmt.Sprint("event-", len(s.delivered)), http.Client{Timeout: systemdtest.Patience}
+	id := fmt.Sprint("event-", len(s.delivered))
 	for deadline := time.Now().Add(systemdtest.Patience); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		request, _ := http.NewRequest(http.MethodPost, s.webhook, strings.NewReader("{}")) // its arguments are sound
-		request.Header = http.Header{"Authorization": {"Bearer " + hookSecret}, "X-Delivery": {id}}
-		if response, err := client.Do(request); err == nil {
-			_, _ = io.Copy(io.Discard, response.Body)
-			if response.Body.Close(); response.StatusCode == http.StatusAccepted {
-				s.delivered = append(s.delivered, id)
-				return
-			}
+		if status, _, err := postSigned(s.webhook, id, "{}"); err == nil && status == http.StatusAccepted {
+			s.delivered = append(s.delivered, id)
+			return
 		}
 	}
 	s.Errorf("%s was never accepted", id)
 }
 
-func (s *soak) disturb(random *rand.Rand) {
-	switch random.IntN(10) {
-	case 0:
-		s.mustRun("systemctl", "--user", "daemon-reload")
-	case 1:
-		s.mustRun("systemctl", "--user", "daemon-reexec")
-	case 2:
-		s.mustRun("systemctl", "--user", "restart", "dbus.service")
-	case 3:
-		s.write("harness.toml", []string{"", "[harness.broken"}[random.IntN(2)])
-	case 4:
-		s.write("harness.toml", soakConfig+"[harness.extra]\nharness = 'command'\nargv = ['sleep', '3600']\nenabled = true\n")
-		s.mustRun("harness", "reload")
-	case 5:
-		s.write("harness.toml", soakConfig)
-	case 6:
-		s.fillDisk()
-	case 7:
-		s.mustRun("harness", "daemon", "restart")
+// disturbances are what may come before a kill.
+func (s *soak) disturbances() []func() {
+	command := func(words ...string) func() { return func() { s.mustRun(words...) } }
+	config := func(text string) func() { return func() { s.write("harness.toml", text) } }
+	return []func(){
+		func() {},
+		command("systemctl", "--user", "daemon-reload"),
+		command("systemctl", "--user", "daemon-reexec"),
+		command("systemctl", "--user", "restart", "dbus.service"),
+		command("harness", "daemon", "restart"),
+		config(""), config("[harness.broken"), config(soakConfig),
+		func() {
+			s.write("harness.toml", soakConfig+"[harness.extra]\nharness = 'command'\nargv = ['sleep', '3600']\nenabled = true\n")
+			s.mustRun("harness", "reload")
+		},
+		s.fillDisk,
 	}
 }
 
@@ -327,17 +265,19 @@ func (s *soak) fillDisk() {
 	if output, _ := s.run("dd", "if=/dev/zero", "of="+filler, "bs=1M"); !strings.Contains(output, "No space") {
 		s.Fatalf("the disk did not fill: %s", output)
 	}
-	s.filled = true
+	s.fills++
 	time.Sleep(700 * time.Millisecond)
 	s.mustRun("rm", filler)
+	var faults []api.Check
+	defer func() {
+		if len(faults) > 0 {
+			s.Logf("it still reports %+v", faults)
+		}
+	}()
 	systemdtest.Eventually(s, "the daemon to catch up", func() bool {
 		trouble := s.daemon().RunLedger
-		for _, check := range ask(s, api.Checks, api.None{}) {
-			if check.Status == api.CheckError {
-				return false
-			}
-		}
-		return trouble == nil || trouble.Unrecorded == 0
+		faults = slices.DeleteFunc(ask(s, api.Checks, api.None{}), func(check api.Check) bool { return check.Status != api.CheckError })
+		return len(faults) == 0 && (trouble == nil || trouble.Unrecorded == 0)
 	})
 }
 
