@@ -55,9 +55,10 @@ type Run struct {
 	Sessions      []Session      `json:"sessions,omitempty"`
 	TraceURL      string         `json:"trace_url,omitempty"` // derived when read
 
-	Override bool      `json:"override,omitempty"` // admitted over budget
-	Imported bool      `json:"imported,omitempty"`
-	Mismatch *Mismatch `json:"mismatch,omitempty"`
+	Override  bool      `json:"override,omitempty"` // admitted over budget
+	Sandboxed bool      `json:"sandboxed,omitempty"`
+	Imported  bool      `json:"imported,omitempty"`
+	Mismatch  *Mismatch `json:"mismatch,omitempty"`
 }
 
 // Open reports whether the run has yet to end.

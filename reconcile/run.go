@@ -37,7 +37,7 @@ func (f *Fleet) admitRecord(m *member, record ledger.Run, now time.Time) ledger.
 // describeRun fills in what every record of the member says.
 func (m *member) describeRun(record ledger.Run, outcome ledger.Outcome, now time.Time) ledger.Run {
 	record.Harness, record.Kind, record.Outcome, record.StartedAt = m.owner(), ledger.Resident, outcome, now
-	record.Agent = string(m.def.Agent())
+	record.Agent, record.Sandboxed = string(m.def.Agent()), m.def.Sandbox != nil
 	if m.def.IsOneShot() || m.fired() {
 		record.Kind = ledger.OneShot
 	}

@@ -68,7 +68,10 @@ func (s *Service) inherit(in api.RunRequest, c conversation) (api.RunRequest, er
 		if _, err := s.Fleet.Definition(c.newest.Harness); err == nil {
 			was.Harness = c.newest.Harness
 		} else {
-			was.Kind = c.session.Adapter
+			was.Kind = c.session.Adapter // a scratchpad, or a harness that has left the config
+			if c.newest.Sandboxed {
+				was.Sandbox = &api.RunSandbox{}
+			}
 		}
 	}
 	if in.Harness == "" && in.Kind == "" {
