@@ -5,14 +5,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"runtime"
 	"slices"
-	"sync"
 	"time"
 
 	"harness/internal/agent"
 	"harness/internal/api"
 	"harness/internal/config"
+	"harness/internal/cores"
 )
 
 // List describes the fleet from memory. Only what the request opts into reads /proc or a cgroup.
@@ -33,7 +32,7 @@ func (f *Fleet) List(_ context.Context, in api.ListRequest) ([]api.Harness, erro
 	}
 	f.mu.Unlock()
 	if in.Children || in.Usage {
-		onAllCores(len(list), func(i int) {
+		cores.Each(len(list), func(i int) {
 			if in.Children && list[i].PID != 0 {
 				list[i].Children = childrenOf(list[i].PID)
 			}
@@ -58,20 +57,6 @@ func (f *Fleet) Rows(_ context.Context, in api.RowsRequest) ([]api.Row, error) {
 		}
 	}
 	return rows, nil
-}
-
-// onAllCores calls do with each number below n.
-func onAllCores(n int, do func(int)) {
-	var group sync.WaitGroup
-	workers := min(n, runtime.GOMAXPROCS(0))
-	for first := range workers {
-		group.Go(func() {
-			for i := first; i < n; i += workers {
-				do(i)
-			}
-		})
-	}
-	group.Wait()
 }
 
 // Describe says all that is known of one harness.

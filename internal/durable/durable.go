@@ -15,7 +15,12 @@ func WriteFile(path string, data []byte) error {
 	if err := renameio.WriteFile(path, data, 0o600, renameio.WithTempDir(parent), renameio.WithStaticPermissions(0o600)); err != nil {
 		return err
 	}
-	dir, err := os.Open(parent)
+	return SyncDir(parent)
+}
+
+// SyncDir puts the names in a directory on disk.
+func SyncDir(path string) error {
+	dir, err := os.Open(path)
 	if err != nil {
 		return err
 	}

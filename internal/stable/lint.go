@@ -7,14 +7,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
-
 	"harness/internal/config"
 	"harness/internal/config/manifest"
+	"harness/internal/cores"
 	"harness/internal/paths"
 	"harness/internal/problem"
 )
@@ -71,17 +69,12 @@ func judge(ctx context.Context, root string, verdict func(p *Package, dir string
 		return nil, problem.Newf(CodeUnknownPackage, "there is no package in %s", dir).Fix("a stable keeps each one in packages/NAME/, with a " + manifest.File)
 	}
 	verdicts := make([]Verdict, len(entries))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, entry := range entries {
-		group.Go(func() error {
-			if dir := filepath.Join(dir, entry.Name()); ctx.Err() == nil {
-				verdicts[i] = verdict(readDir(entry.Name(), dir), dir)
-			}
-			return ctx.Err()
-		})
-	}
-	return verdicts, group.Wait()
+	cores.Each(len(entries), func(i int) {
+		if dir := filepath.Join(dir, entries[i].Name()); ctx.Err() == nil {
+			verdicts[i] = verdict(readDir(entries[i].Name(), dir), dir)
+		}
+	})
+	return verdicts, ctx.Err()
 }
 
 func (p *Package) lint() Verdict {

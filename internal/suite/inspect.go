@@ -9,13 +9,12 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"harness/internal/config"
+	"harness/internal/cores"
 	"harness/internal/runner"
 )
 
@@ -115,16 +114,8 @@ func readEpisode(output string, pair Pair) Episode {
 }
 
 func readEpisodes(output string, pairs []Pair) []Episode {
-	episodes, readers := make([]Episode, len(pairs)), runtime.GOMAXPROCS(0)
-	var group sync.WaitGroup
-	for first := range readers {
-		group.Go(func() {
-			for i := first; i < len(pairs); i += readers {
-				episodes[i] = readEpisode(output, pairs[i])
-			}
-		})
-	}
-	group.Wait()
+	episodes := make([]Episode, len(pairs))
+	cores.Each(len(pairs), func(i int) { episodes[i] = readEpisode(output, pairs[i]) })
 	return episodes
 }
 

@@ -16,6 +16,8 @@ import (
 	"unique"
 
 	"golang.org/x/sys/unix"
+
+	"harness/internal/durable"
 )
 
 // A segment is one file of the spool, NUMBER.events. After the banner, each line is
@@ -76,18 +78,10 @@ func createSegment(dir string, number int64) (*segment, error) {
 		return nil, err
 	}
 	// On a full disk the daemon must still start, so the banner goes out with the first record.
-	if err := syncDir(dir); err != nil {
+	if err := durable.SyncDir(dir); err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
 	return &segment{number: number, file: file}, nil
-}
-
-func syncDir(dir string) error {
-	file, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
 }
 
 // loadSegment calls visit for each whole record, and counts the damaged ones before the tail.

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"harness/internal/durable"
 )
 
 // segmentBytes is the size past which the spool moves on to a new file.
@@ -62,7 +64,7 @@ func OpenSpool(dir string) (*Spool, error) {
 
 func (s *Spool) load() error {
 	if err := os.Mkdir(s.dir, 0o700); !errors.Is(err, os.ErrExist) {
-		if err := errors.Join(os.MkdirAll(s.dir, 0o700), syncDir(filepath.Dir(s.dir))); err != nil {
+		if err := errors.Join(os.MkdirAll(s.dir, 0o700), durable.SyncDir(filepath.Dir(s.dir))); err != nil {
 			return err
 		}
 	}
