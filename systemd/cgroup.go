@@ -40,6 +40,9 @@ func ReadCgroup(cgroup, file string) string {
 	return strings.TrimSpace(c.read(file))
 }
 
+// CgroupFile is where one file of a cgroup lies.
+func CgroupFile(cgroup, file string) string { return filepath.Join(cgroupRoot(), cgroup, file) }
+
 // Processes lists the PIDs in a cgroup.
 func Processes(cgroup string) []int { return proc.IDs(ReadCgroup(cgroup, "cgroup.procs")) }
 
@@ -58,7 +61,7 @@ func OpenCgroup(cgroup string) Cgroup {
 	if cgroup == "" {
 		return Cgroup{-1}
 	}
-	dir, _ := unix.Open(filepath.Join(cgroupRoot(), cgroup), unix.O_PATH|unix.O_CLOEXEC, 0) // -1 on failure
+	dir, _ := unix.Open(CgroupFile(cgroup, ""), unix.O_PATH|unix.O_CLOEXEC, 0) // -1 on failure
 	return Cgroup{dir}
 }
 

@@ -9,12 +9,17 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// measureQueue has daemons share queues on a NATS server in this process.
-func measureQueue(b *bench) {
+func (b *bench) natsServer() *server.Server {
 	broker := must(server.NewServer(&server.Options{Host: "127.0.0.1", Port: server.RANDOM_PORT, JetStream: true, StoreDir: b.dir, NoSigs: true}))
 	broker.Start()
 	b.cleanup(broker.Shutdown)
 	expect(broker.ReadyForConnections(time.Minute), "the NATS server did not start")
+	return broker
+}
+
+// measureQueue has daemons share queues on a NATS server in this process.
+func measureQueue(b *bench) {
+	broker := b.natsServer()
 	conn := must(nats.Connect(broker.ClientURL()))
 	b.cleanup(conn.Close)
 	streams, signal := must(jetstream.New(conn)), b.fifo()

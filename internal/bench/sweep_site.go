@@ -1,100 +1,58 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
-	"net/http"
-	"strings"
+	"os"
+	"path/filepath"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"harness/internal/api"
+	"harness/internal/remote/remotetest"
 )
 
-// site is a fleet at one scale, with every listener open.
+// site is a fleet at one scale, with every listener open. It is also the host "far".
 type site struct {
 	*instance
-	hooks, metrics string // addresses
-	caller         runAPI
+	hooks, metrics, api string // addresses
+	caller              runAPI
 }
 
-func (b *bench) site(size scale) *site {
-	s := &site{hooks: freeAddress(), metrics: freeAddress()}
-	apiAddress := freeAddress()
+// site has its config, its ledger and a stable, and no daemon yet.
+func (b *bench) site(size scale, queueURL string) *site {
+	s := &site{hooks: freeAddress(), metrics: freeAddress(), api: freeAddress()}
 	jobs, records := size.harnesses/10, 300
 	if size.large {
 		records = 100_000
 	}
-	const named = 5
-	s.instance = b.instance(fmt.Sprintf("[server]\nwebhook_listen = %q\nmetrics_listen = %q\n", s.hooks, s.metrics) +
-		apiListener(apiAddress) + helper + resident("reader", "exec cat") +
-		b.webhook("held") + job("held", "webhook.held", "exec sleep 3600") + "queue_size = 1000\n" +
+	const named = 6
+	s.instance = b.instance(fmt.Sprintf("[server]\nwebhook_listen = %q\nmetrics_listen = %q\n", s.hooks, s.metrics) + apiListener(s.api) +
+		fmt.Sprintf("[host.far]\naddress = 'far'\ncommand = %q\n[queue.work]\nurl = %q\n", must(filepath.Abs("bin/harness")), queueURL) +
+		"[profile.all-day]\nharnesses = ['reader', 'guest', 'spare']\n" + helper + resident("reader", "exec cat") +
+		b.webhook("held") + job("held", "webhook.held", "exec sleep 3600") + "queue_size = 1000\n" + job("slow", "webhook.slow", "exec sleep 3600") + b.webhook("slow") +
 		resident("guest", b.filler(size.large)) + resident("spare", "exec cat") +
 		yearlyJobs(jobs) + sleepers(size.harnesses-jobs-named))
 	s.fillLedger(records, jobs)
-	s.run("stable", "add", "team", b.stable(10))
-	s.start()
-	s.caller = s.runAPI(apiAddress)
-	s.run("prompt", "--harness", "helper", "hello")
-	s.flow(3)
-	s.run("suite", "run", s.suite(2), "--output", "episodes")
-	s.run("start", "--all")
-	s.run("wait", "guest", "--text", filledMark)
-	b.settle(s.daemon)
+	check(os.Rename(b.stable(10), filepath.Join(s.home, "stable")))
+	s.run("stable", "add", "team", "stable")
+	writeFile(filepath.Join(s.home, "project/harness.toml"), resident("member", "exec cat"))
+	check(os.Link(s.flow(3), filepath.Join(s.home, "project/flow.yaml")))
+
+	ssh := filepath.Join(s.home, "ssh-server")
+	b.cleanup(must(remotetest.Serve(ssh, s.home, s.env)))
+	check(os.Symlink(filepath.Join(ssh, "ssh"), filepath.Join(s.home, "ssh"))) // home is first on PATH
 	return s
 }
 
-// tools has a call for each tool that the MCP server lists.
-func (s *site) tools() (calls []call) {
-	const guest, spare = `{"name":"guest"}`, `{"name":"spare"}`
-	arguments := map[string]string{
-		"harness_describe": guest, "harness_logs": guest, "harness_capture": guest,
-		"harness_start": spare, "harness_stop": spare, "harness_restart": spare,
-		"harness_trigger": `{"name":"job-0","wait":true}`, "harness_send": `{"name":"reader","text":"a"}`, "harness_wait": `{"name":"guest","for":"running"}`,
-	}
-	prepare := map[string][]string{"harness_start": {"stop", "spare"}, "harness_stop": {"start", "spare"}}
-	client := mcp.NewClient(&mcp.Implementation{Name: "bench"}, nil)
-	session := must(client.Connect(s.ctx, &mcp.CommandTransport{Command: s.command("mcp", "--allow-control")}, nil))
-	s.cleanup(func() { session.Close() })
-	for _, tool := range must(session.ListTools(s.ctx, nil)).Tools {
-		params := &mcp.CallToolParams{Name: tool.Name}
-		if text, needed := arguments[tool.Name]; needed {
-			params.Arguments = json.RawMessage(text)
-		}
-		calls = append(calls, call{name: "MCP `" + tool.Name + "`", prepare: prepare[tool.Name], do: func() int {
-			result := must(session.CallTool(s.ctx, params))
-			text, isText := result.Content[0].(*mcp.TextContent)
-			expect(isText, tool.Name+" gave no text")
-			expect(!result.IsError, text.Text)
-			return len(text.Text)
-		}})
-	}
-	return calls
+// seed makes what the verbs that read will ask for.
+func (s *site) seed() {
+	s.daemon = process(ask[api.Daemon](s.instance, "daemon", "status").PID)
+	s.caller = s.runAPI(s.api)
+	s.run("prompt", "--harness", "helper", "hello")
+	s.run("suite", "run", s.suite(2), "--output", "episodes")
 }
 
-func (s *site) routes() []call {
-	web := s.webClient()
-	get := func(address, path string) call {
-		return call{name: "`GET " + path + "`", do: func() int { return len(web.fetch(http.MethodGet, "http://"+address+path, http.Header{}, "")) }}
-	}
-	deliver := web.deliverer(s.hooks, "held", 1000)
-	calls := []call{get(s.metrics, "/metrics"), get(s.hooks, "/healthz"), {name: "`POST /hooks/NAME`", do: func() int { return len(deliver()) }}}
-
-	id := s.caller.follow(s.caller.begin("/v1/runs", "hello"))
-	for _, route := range []string{
-		"GET /v1/openapi.json", "GET /v1/profiles", "GET /v1/runs", "GET /v1/runs/ID", "GET /v1/runs/ID/events", "POST /v1/runs/ID/cancel", "POST /v1/runs/replay",
-	} {
-		method, path, _ := strings.Cut(strings.Replace(route, "ID", id, 1), " ")
-		body := ""
-		if path == "/v1/runs/replay" {
-			body = fmt.Sprintf(`{"mode":"simulate","rollout_path":%q}`, id)
-		}
-		calls = append(calls, call{name: "`" + route + "`", do: func() int { return len(s.caller.call(method, path, body)) }})
-	}
-	newest := id
-	for _, route := range []string{"/v1/runs", "/v1/runs/ID/continue", "/v1/runs/ID/replay"} {
-		calls = append(calls, call{name: "`POST " + route + "`, to the run's end", do: func() int {
-			newest = s.caller.follow(s.caller.begin(strings.Replace(route, "ID", newest, 1), "hello"))
-			return len(newest)
-		}})
-	}
-	return calls
+// awaitCalm waits for the log to be filled, and for the work that the daemon puts off.
+func (s *site) awaitCalm() {
+	s.run("stop", "slow")
+	s.run("wait", "guest", "--text", filledMark)
+	s.settle(s.daemon)
 }
