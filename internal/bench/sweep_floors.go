@@ -36,7 +36,7 @@ func (s *site) measureFloors(floors *sheet) {
 	}
 	measure(parseConfig, s.parsingConfig())
 	measure(readUsage, s.readingUsage())
-	measure(readLog, readingFiles(s.layout.Log("guest")+"*"))
+	measure(readLog, readingFiles(strings.TrimSuffix(s.layout.Log("guest"), ".log")+"*.log*"))
 	measure(readDigests, readingFiles(filepath.Join(s.layout.Ledger(), "index/*.digest")))
 	measure(runUnit, s.runningUnit(bus))
 }

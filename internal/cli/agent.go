@@ -171,14 +171,7 @@ func agentPruneCommand(a *app) *cobra.Command {
 		Args:              needs(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: a.withStore(func(ctx context.Context, store stable.Store, _ []string) error {
-			stale := map[string]string{}
-			harnesses, _ := call(ctx, a, api.List, api.ListRequest{}) // with no daemon, nothing runs
-			for _, h := range harnesses {
-				if ref, _, sourced := strings.Cut(h.Source, "@"); sourced && h.ConfigChanged {
-					stale[ref] = h.Name
-				}
-			}
-			pruned, err := store.Prune(ctx, stale)
+			pruned, err := store.Prune(ctx, a.stalePackages(ctx))
 			if err != nil {
 				return err
 			} else if a.json {
@@ -201,4 +194,19 @@ func agentPruneCommand(a *app) *cobra.Command {
 			return a.done("pruned "+ui.Count(len(pruned.Removed), "pin")+"; project files were not consulted", "")
 		}),
 	}
+}
+
+// stalePackages names, by package, a harness that runs as it was before its table changed. With no daemon, nothing runs.
+func (a *app) stalePackages(ctx context.Context) map[string]string {
+	rows, _ := call(ctx, a, api.Rows, api.RowsRequest{})
+	stale := map[string]string{}
+	if names := staleNames(rows); len(names) > 0 {
+		harnesses, _ := call(ctx, a, api.List, api.ListRequest{Names: names})
+		for _, h := range harnesses {
+			if ref, _, sourced := strings.Cut(h.Source, "@"); sourced {
+				stale[ref] = h.Name
+			}
+		}
+	}
+	return stale
 }

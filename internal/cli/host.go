@@ -109,20 +109,31 @@ func (a *app) hostLink() (*remote.Link, error) {
 	if a.link != nil {
 		return a.link, nil
 	}
-	var hosts []config.Host
-	if config.CheckName(a.hostFlag) == nil {
-		// Were a broken file ignored, a table's name would be taken for another machine's.
-		c, err := a.ownConfig()
-		if err != nil {
-			return nil, problem.Newf(remote.CodeUnreachable, "cannot look for [host.%s], as the config here does not load: %v", a.hostFlag, err).
-				Fix("mend it, or write USER@HOST")
-		}
-		hosts = c.Hosts
+	host, err := a.findHost()
+	if err != nil {
+		return nil, err
 	}
-	host := remote.Find(a.hostFlag, hosts)
 	host.Socket = cmp.Or(a.socketFlag, host.Socket)
 	a.link = remote.NewLink(host)
 	return a.link, nil
+}
+
+func (a *app) findHost() (config.Host, error) {
+	if config.CheckName(a.hostFlag) != nil {
+		return remote.Find(a.hostFlag, nil), nil
+	}
+	if layout, err := a.ownLayout(); err == nil {
+		if host, found := config.LoadHost(config.ConfigPath(a.globalFlags(), os.Getenv, layout), a.hostFlag, layout); found {
+			return host, nil
+		}
+	}
+	// Were a broken file ignored, a table's name would be taken for another machine's.
+	c, err := a.ownConfig()
+	if err != nil {
+		return config.Host{}, problem.Newf(remote.CodeUnreachable, "cannot look for [host.%s], as the config here does not load: %v", a.hostFlag, err).
+			Fix("mend it, or write USER@HOST")
+	}
+	return remote.Find(a.hostFlag, c.Hosts), nil
 }
 
 // runThere runs this command line on --host. It always returns an error, which holds the exit code.

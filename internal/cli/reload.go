@@ -36,3 +36,13 @@ A running harness that changed is left alone until it is restarted. A broken con
 		},
 	}
 }
+
+// staleNames lists the harnesses that need a restart to follow the config.
+func staleNames(rows []api.Row) (names []string) {
+	for h := range api.Harnesses(rows) {
+		if h.ConfigChanged {
+			names = append(names, h.Name)
+		}
+	}
+	return names
+}

@@ -37,3 +37,20 @@ func (a Adapter) runsLike(old Adapter) bool {
 	a.Description = old.Description
 	return a.Name == old.Name && len(keys.Differing(reflect.ValueOf(a), reflect.ValueOf(old))) == 0
 }
+
+// Reuse swaps each of c's harnesses that has only moved, if that, for old's own, so that a pointer tells what has not
+// changed. A sandboxed one stays new, since what it must hide also depends on the files that exist.
+func (c *Config) Reuse(old *Config) {
+	before := make(map[string]*Harness, len(old.Harnesses))
+	for _, h := range old.Harnesses {
+		before[h.Name] = h
+	}
+	for i, h := range c.Harnesses {
+		if was := before[h.Name]; was != nil && h.Sandbox == nil {
+			moved := *h
+			if moved.Line = was.Line; reflect.DeepEqual(&moved, was) {
+				c.Harnesses[i] = was
+			}
+		}
+	}
+}

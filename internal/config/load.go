@@ -20,11 +20,19 @@ const (
 )
 
 // Load reads the global file and its drop-ins. With no file there are no harnesses. The error is Errors.
-func Load(path string, l paths.Layout) (*Config, error) { return Preview(path, nil, l) }
+func Load(path string, l paths.Layout) (*Config, error) { return newLoader(path, nil, l).loadGlobal() }
 
-// Preview loads as if the files named in texts, by absolute path, held those texts.
-func Preview(path string, texts map[string]string, l paths.Layout) (*Config, error) {
-	return newLoader(path, texts, l).loadGlobal()
+// Draft is a text that is not saved yet.
+type Draft struct {
+	Path, Text string        // the path is absolute
+	Root       *tomldoc.Node // of Text, if it has been parsed
+}
+
+// Preview loads the global file at path as if the draft were saved.
+func Preview(path string, draft Draft, l paths.Layout) (*Config, error) {
+	ld := newLoader(path, map[string]string{draft.Path: draft.Text}, l)
+	ld.draft = draft
+	return ld.loadGlobal()
 }
 
 type loader struct {
@@ -33,8 +41,9 @@ type loader struct {
 	config    *Config
 	project   *Project // nil for the global config
 	tables    []table
-	restoring bool                     // from a snapshot, which must load whatever has become of the files that it names
-	only      func(tomldoc.Entry) bool // if set, sections with no such entry are not parsed
+	restoring bool // from a snapshot, which must load whatever has become of the files that it names
+	draft     Draft
+	only      string // if set, only the sections that have it as a key or in their header are parsed
 
 	partial   bool      // a file could not be parsed, so a name that seems undeclared may not be
 	doc       *document // being loaded

@@ -49,6 +49,18 @@ func (ld *loader) read(path string) (string, error) {
 	return text, err
 }
 
+func (ld *loader) parse(path, text string) (*tomldoc.Node, *tomldoc.SyntaxError) {
+	switch {
+	case path == ld.draft.Path && ld.draft.Root != nil:
+		return ld.draft.Root, nil
+	case ld.only != "":
+		text = tomldoc.Excerpt(text, func(e tomldoc.Entry) bool {
+			return slices.Contains(e.Path, ld.only) || slices.Contains(e.Path, "harness_d")
+		})
+	}
+	return tomldoc.Parse(text)
+}
+
 // open parses a file and collects its tables.
 func (ld *loader) open(path string, kind fileKind) bool {
 	text, err := ld.read(path)
@@ -62,10 +74,7 @@ func (ld *loader) open(path string, kind fileKind) bool {
 		ld.errors = append(ld.errors, Error{File: path, Message: "cannot be read: " + cause(err).Error(), Hint: "it must be a text file that you can read"})
 		return false
 	}
-	if ld.only != nil {
-		text = tomldoc.Excerpt(text, ld.only)
-	}
-	root, syntax := tomldoc.Parse(text)
+	root, syntax := ld.parse(path, text)
 	if syntax != nil {
 		ld.errors = append(ld.errors, Error{File: path, Line: syntax.Line, Column: syntax.Column, Message: syntax.Message, Hint: syntax.Hint})
 		ld.partial = true

@@ -140,6 +140,16 @@ func TestChanges(t *testing.T) {
 	}
 }
 
+func TestReuseKeepsOnlyWhatIsTheSame(t *testing.T) {
+	w := newWorld(t)
+	const rest = "[job] | harness='command' | argv=['x'] | schedule='TZ=Europe/Berlin 0 9 * * *' | [boxed] | harness='pi' | [boxed.sandbox] | [edited] | harness='pi' | "
+	old, next := must(w.load(lines(rest+"description='a'"))), must(w.load(lines("[added] | harness='pi' | "+rest+"description='b'")))
+	next.Reuse(old)
+	for _, h := range next.Harnesses {
+		equal(t, h == old.Harness(h.Name), h.Name == "job")
+	}
+}
+
 func TestPackageFillsUnsetKeys(t *testing.T) {
 	w := newWorld(t)
 	pin := manifest.Source{Stable: "s", Package: "p", SHA: strings.Repeat("a", 40)}
@@ -252,7 +262,7 @@ func FuzzLoad(f *testing.F) {
 			return // it would read whatever path the fuzzer thought of
 		}
 		path := w.path("fuzz.toml")
-		c, err := Preview(path, map[string]string{path: text}, w.Layout)
+		c, err := Preview(path, Draft{Path: path, Text: text}, w.Layout)
 		if list, _ := errors.AsType[Errors](err); err != nil && (len(list) == 0 || list[0].Message == "") {
 			t.Fatalf("not a list of errors: %v", err)
 		}

@@ -25,3 +25,13 @@ func TestAGlanceFindsWhatAFullReadingDoes(t *testing.T) {
 		fails(t, err, "harness.toml:")
 	}
 }
+
+func TestAHostLoadsWithoutTheRest(t *testing.T) {
+	w := newWorld(t)
+	path := w.write("conf/harness.toml", lines("[harness.h] | harness=oops | [host.far] | address='me@far' | [host.bad] | address='-x' | [daemon]"))
+	host, found := LoadHost(path, "far", w.Layout)
+	equal(t, host, Host{Name: "far", Address: "me@far", Command: "harness"})
+	_, bad := LoadHost(path, "bad", w.Layout)
+	_, absent := LoadHost(path, "near", w.Layout)
+	equal(t, []bool{found, bad, absent}, []bool{true, false, false})
+}

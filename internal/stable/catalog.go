@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"harness/internal/config"
 	"harness/internal/config/keys"
 	"harness/internal/config/manifest"
 	"harness/internal/config/tomldoc"
@@ -139,7 +138,7 @@ type Installed struct {
 
 // List lists the harnesses of the global config that come from packages.
 func (s Store) List(ctx context.Context) ([]Installed, error) {
-	tables, err := onlySourced(asTables(config.Glance(s.Config, "harness", "source", s.Layout)))
+	tables, err := s.sourced()
 	if err != nil {
 		return nil, err
 	}

@@ -42,7 +42,7 @@ func (d *draft) decide(ctx context.Context, suggested *tomldoc.Node) (chosen *to
 	if suggested.Key == "triggers" {
 		for _, n := range suggested.Items {
 			kind, name, _ := strings.Cut(n.Text, ".")
-			if declared, err := d.tables(kind); err != nil || !slices.ContainsFunc(declared, func(t table) bool { return t.Key == name }) {
+			if declared, err := d.glance(kind, kind); err != nil || !slices.ContainsFunc(declared, func(t table) bool { return t.Key == name }) {
 				return suggested, fmt.Sprintf("the config has no [%s]", n.Text), err
 			}
 		}

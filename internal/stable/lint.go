@@ -123,7 +123,7 @@ func (v *Verdict) load(m *manifest.Manifest, dir string, l paths.Layout) {
 	var loaded *config.Config
 	err := link(dir, source.Dir(l))
 	if file := filepath.Join(l.State, "harness.toml"); err == nil {
-		loaded, err = config.Preview(file, map[string]string{file: text}, l)
+		loaded, err = config.Preview(file, config.Draft{Path: file, Text: text}, l)
 	}
 	if list, ok := errors.AsType[config.Errors](err); ok {
 		v.Errors = append(v.Errors, issues(list)...)

@@ -11,7 +11,6 @@ import (
 	"strings"
 	"unicode"
 
-	"harness/internal/config"
 	"harness/internal/config/edit"
 	"harness/internal/config/keys"
 	"harness/internal/config/manifest"
@@ -34,7 +33,7 @@ type Stable struct {
 func (s Store) clone(name string) clone { return clone(filepath.Join(s.root(), "stables", name)) }
 
 func (s Store) stables() ([]Stable, error) {
-	tables, err := asTables(config.Glance(s.Config, "stable", "stable", s.Layout))
+	tables, err := s.glance("stable", "stable")
 	var stables []Stable
 	for _, t := range tables {
 		if remote := t.text("remote"); manifest.IsName(t.Key) {

@@ -33,6 +33,10 @@ func (s Store) tables(kind string) ([]table, error) {
 	return asTables(config.Written(s.Config, kind, s.Layout))
 }
 
+func (s Store) glance(kind, word string) ([]table, error) {
+	return asTables(config.Glance(s.Config, kind, word, s.Layout))
+}
+
 func asTables(nodes []*tomldoc.Node, err error) ([]table, error) {
 	tables := make([]table, len(nodes))
 	for i, n := range nodes {
@@ -47,10 +51,9 @@ func newTable(n *tomldoc.Node) table {
 	return t
 }
 
-// sourced lists the harnesses that come from a package.
-func (s Store) sourced() ([]table, error) { return onlySourced(s.tables("harness")) }
-
-func onlySourced(tables []table, err error) ([]table, error) {
+// sourced lists the harnesses that come from a package. Their tables may lack those under them.
+func (s Store) sourced() ([]table, error) {
+	tables, err := s.glance("harness", "source")
 	return slices.DeleteFunc(tables, func(t table) bool { return t.source.SHA == "" }), err
 }
 
@@ -72,22 +75,31 @@ func (s Store) removeTable(path ...string) error {
 
 // Uninstall removes the table of a harness that comes from a package, and gives its source. The pin stays.
 func (s Store) Uninstall(ctx context.Context, name string, session Session) (string, error) {
-	tables, err := s.tables("harness")
+	tables, err := s.glance("harness", name)
 	if err != nil {
 		return "", err
 	}
+	at := slices.IndexFunc(tables, func(t table) bool { return t.Key == name })
+	switch {
+	case at < 0:
+		return "", s.noHarness(name)
+	case tables[at].Get("source") == nil:
+		return "", problem.Newf(CodeNotInstalled, "%s has no source, so it did not come from a package", name).Fix("remove its table from the config by hand")
+	}
+	if err := session.confirm(ctx, fmt.Sprintf("Remove %s, with every key of its table?", name)); err != nil {
+		return "", err
+	}
+	return tables[at].text("source"), s.removeTable("harness", name)
+}
+
+func (s Store) noHarness(name string) error {
+	tables, err := s.tables("harness")
+	if err != nil {
+		return err
+	}
 	var names []string
 	for _, t := range tables {
-		if names = append(names, t.Key); t.Key != name {
-			continue
-		}
-		if t.Get("source") == nil {
-			return "", problem.Newf(CodeNotInstalled, "%s has no source, so it did not come from a package", name).Fix("remove its table from the config by hand")
-		}
-		if err := session.confirm(ctx, fmt.Sprintf("Remove %s, with every key of its table?", name)); err != nil {
-			return "", err
-		}
-		return t.text("source"), s.removeTable("harness", name)
+		names = append(names, t.Key)
 	}
-	return "", problem.Newf(CodeNotInstalled, "there is no harness %q in the config", name).Fix(keys.Suggest(name, names, "see: harness agent list"))
+	return problem.Newf(CodeNotInstalled, "there is no harness %q in the config", name).Fix(keys.Suggest(name, names, "see: harness agent list"))
 }

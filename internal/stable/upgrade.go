@@ -93,7 +93,7 @@ func (c *change) plan(ctx context.Context, tables []table, report *Report) (upgr
 		}
 		old := olds[from.SHA]
 		old.Manifest.Dir = from.Dir(c.Layout)
-		report.Offline = report.Offline && offline(c.pkg.Manifest, own)
+		report.Offline = report.Offline && offline(c.pkg.Manifest, d.table())
 		upgrades = append(upgrades, upgrade{d, old, d.rows(old.Manifest)})
 	}
 	return upgrades, nil

@@ -87,9 +87,9 @@ func (f *File) Table(table []string) *tomldoc.Node {
 	return n
 }
 
-// Preview loads the whole config as it would be after Save.
-func (f *File) Preview(l paths.Layout) (*config.Config, error) {
-	return config.Preview(f.global, map[string]string{f.path: f.text}, l)
+// preview loads the whole config as it would be after Save.
+func (f *File) preview(l paths.Layout) (*config.Config, error) {
+	return config.Preview(f.global, config.Draft{Path: f.path, Text: f.text, Root: f.root}, l)
 }
 
 // Check gives the errors that the edits would bring. Those that the config already has do not count, or a
@@ -100,12 +100,12 @@ func (f *File) Check(l paths.Layout) error { return f.checkSince(f.saved, l) }
 func (f *File) CheckSince(earlier *File, l paths.Layout) error { return f.checkSince(earlier.text, l) }
 
 func (f *File) checkSince(earlier string, l paths.Layout) error {
-	_, err := f.Preview(l)
+	_, err := f.preview(l)
 	after, ok := errors.AsType[config.Errors](err)
 	if !ok || len(after) > config.MaxErrors {
 		return err
 	}
-	_, err = config.Preview(f.global, map[string]string{f.path: earlier}, l)
+	_, err = config.Preview(f.global, config.Draft{Path: f.path, Text: earlier}, l)
 	before, _ := errors.AsType[config.Errors](err)
 	after = slices.DeleteFunc(after, func(e config.Error) bool {
 		return slices.ContainsFunc(before, func(old config.Error) bool { return old.File == e.File && old.Summary() == e.Summary() })
