@@ -21,6 +21,7 @@ type Options struct {
 	Retention time.Duration
 	MaxBytes  int64
 	Now       func() time.Time // nil is time.Now; called with the ledger's lock held
+	Spill     string           // a file on another file system, for lines that the disk refuses; read by Open only
 }
 
 // Ledger is safe for concurrent use.
@@ -41,6 +42,7 @@ type Ledger struct {
 
 	file    *dayFile
 	backlog []*line // acknowledged in memory only, in seq order
+	spill   spill
 	trouble Trouble
 
 	dirty   map[string]bool // paths written since the last sync began
@@ -64,13 +66,14 @@ func Open(dir string, options Options) (*Ledger, error) {
 		return nil, problem.Newf(codeUnavailable, "another daemon is writing the ledger in %s", dir).
 			Fix("stop it with `harness daemon stop`, or give this one its own XDG_STATE_HOME")
 	}
-	l := &Ledger{dir: dir, lock: lock, writable: true, dirty: map[string]bool{}}
+	l := &Ledger{dir: dir, lock: lock, writable: true, dirty: map[string]bool{}, spill: spill{path: options.Spill}}
 	if l.index, err = load(dir, true, true); err != nil {
 		return nil, errors.Join(fmt.Errorf("open the ledger: %w", err), l.unlock())
 	}
 	l.SetOptions(options)
 	l.mu.Lock()
 	defer l.mu.Unlock()
+	l.adoptSpill()
 	if l.adoptUnsynced(); l.index.digestsDue() {
 		l.scheduleUpkeep()
 	}

@@ -114,6 +114,9 @@ func (l *Ledger) write(ln *line) error {
 		l.changed = nil
 	}
 	err := l.flush()
+	if err != nil {
+		l.spill.keep(l.backlog)
+	}
 	l.scheduleUpkeep()
 	return err
 }
@@ -145,6 +148,7 @@ func (l *Ledger) flush() error {
 		}
 		l.backlog[0], l.backlog = nil, l.backlog[1:]
 	}
+	l.spill.drop()
 	return nil
 }
 

@@ -128,9 +128,7 @@ func TestSoakQueue(t *testing.T) {
 		t.Fatal(err)
 	}
 	awaitCount(t, "the runs", total*3/5, ran)
-	if err := syscall.Kill(crashing.daemon().PID, syscall.SIGKILL); err != nil {
-		t.Fatal(err)
-	}
+	crashing.kill()
 	awaitCount(t, "the runs", total, ran)
 	systemdtest.Eventually(t, "the queue is empty", func() bool {
 		info, err := server.Jsz(nil)

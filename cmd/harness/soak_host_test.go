@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"syscall"
 	"testing"
 	"time"
 
@@ -113,6 +114,12 @@ func (s *soak) await(name string, state api.State) (h api.Harness) {
 func (s *soak) detach() {
 	s.mustRun("harness", "daemon", "--detach")
 	s.webhook = "http://" + s.daemon().WebhookAddr + "/hooks/ci"
+}
+
+func (s *soak) kill() {
+	if err := syscall.Kill(s.daemon().PID, syscall.SIGKILL); err != nil {
+		s.Fatal(err)
+	}
 }
 
 // records is the ledger of these harnesses, or of all, oldest first.

@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"syscall"
 	"testing"
 	"time"
 
@@ -255,8 +254,7 @@ func (s *soak) disturbances() []func() {
 	}
 }
 
-// fillDisk leaves the state directory no room for a while. What the daemon holds meanwhile is in its memory
-// only, so it is given time to write that out before the next kill.
+// fillDisk leaves the state directory no room for a while, in which one daemon dies and the next has to start.
 func (s *soak) fillDisk() {
 	if !strings.HasPrefix(s.layout.State, smallDisk) {
 		return
@@ -266,7 +264,10 @@ func (s *soak) fillDisk() {
 		s.Fatalf("the disk did not fill: %s", output)
 	}
 	s.fills++
-	time.Sleep(700 * time.Millisecond)
+	time.Sleep(500 * time.Millisecond)
+	s.kill()
+	s.daemon()
+	time.Sleep(300 * time.Millisecond)
 	s.mustRun("rm", filler)
 	var faults []api.Check
 	defer func() {
@@ -283,9 +284,7 @@ func (s *soak) fillDisk() {
 
 // killDaemon sometimes strikes again while the next daemon is still recovering.
 func (s *soak) killDaemon(random *rand.Rand) {
-	if err := syscall.Kill(s.daemon().PID, syscall.SIGKILL); err != nil {
-		s.Fatal(err)
-	}
+	s.kill()
 	if random.IntN(4) == 0 {
 		time.Sleep(time.Duration(100+random.IntN(60)) * time.Millisecond)
 		_, _ = s.run("systemctl", "--user", "kill", "-s", "KILL", s.layout.Prefix) // there may be none yet

@@ -72,7 +72,9 @@ func (d *daemon) connect(ctx context.Context) (err error) {
 }
 
 func (d *daemon) openStores(context.Context) (err error) {
-	if d.ledger, err = ledger.Open(d.Layout.Ledger(), ledgerOptions(d.config)); err != nil {
+	kept := ledgerOptions(d.config)
+	kept.Spill = filepath.Join(d.Layout.Runtime, "ledger.spill")
+	if d.ledger, err = ledger.Open(d.Layout.Ledger(), kept); err != nil {
 		return fmt.Errorf("open the ledger: %w", err)
 	}
 	d.onClose("the ledger", d.ledger.Close)
