@@ -142,6 +142,7 @@ func (s *Session) shut(reason string) {
 	}
 	s.closed = true
 	s.detach()
+	s.report(nil) // no later write will
 	for _, v := range s.viewers {
 		v.dismiss(reason)
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"harness/internal/config/manifest"
+	"harness/internal/config/tomldoc"
 	"harness/internal/problem"
 )
 
@@ -262,7 +263,7 @@ func FuzzLoad(f *testing.F) {
 			return // it would read whatever path the fuzzer thought of
 		}
 		path := w.path("fuzz.toml")
-		c, err := Preview(path, Draft{Path: path, Text: text}, w.Layout)
+		c, err := Preview(path, Draft{Path: path, Text: tomldoc.DecodeText([]byte(text))}, w.Layout)
 		if list, _ := errors.AsType[Errors](err); err != nil && (len(list) == 0 || list[0].Message == "") {
 			t.Fatalf("not a list of errors: %v", err)
 		}

@@ -109,7 +109,7 @@ func programOf(command string) string {
 			words = words[3:]
 		case strings.HasSuffix(name, "sh") && len(words) > 2 && (words[1] == "-c" || words[1] == "-lc"):
 			words = words[2:]
-		case len(name) <= 32 && strings.Trim(strings.ToLower(name), "abcdefghijklmnopqrstuvwxyz0123456789._+-") == "":
+		case len(name) <= 32 && strings.Trim(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._+-") == "":
 			return name
 		default:
 			return otherProgram
