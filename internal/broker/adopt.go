@@ -100,6 +100,9 @@ func (l *lane) replay() {
 		return l.gather(to)
 	}
 	l.replaying = true
+	for i, w := range l.targets {
+		w.Lose(int(max(t.lost[i].Load()-w.Lost(), 0))) // another lane may have told it already
+	}
 	for _, to := range [...]position{position(t.settled.Load()), position(t.written.Load())} {
 		if to != 0 {
 			advance(to)

@@ -78,6 +78,7 @@ func (l *lane) write(at position) {
 			if l.tape.offsets[i].Load() >= 0 {
 				failed = cmp.Or(w.Write(text, now), failed)
 			}
+			l.tape.lost[i].Store(w.Lost())
 		}
 		s.report(failed)
 		if l.kind != terminalLane {

@@ -39,6 +39,7 @@ type tapeHeader struct {
 	written    atomic.Int64  // a position: the lines before it are in the files
 	writing    atomic.Int64  // a position: the lines before it are going to the files, at these offsets
 	offsets    [2]atomic.Int64
+	lost       [2]atomic.Int64 // bytes that each file lacks and has yet to own up to
 }
 
 // position is a place on the tape, or none if 0. A final one also stands for the end of the run.

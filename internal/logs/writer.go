@@ -69,6 +69,9 @@ func (w *Writer) Write(p []byte, now time.Time) error {
 // Lose counts bytes that could not be written; the log says so once it can.
 func (w *Writer) Lose(n int) { w.lost += int64(n) }
 
+// Lost is how many bytes the log has yet to say that it lacks.
+func (w *Writer) Lost() int64 { return w.lost }
+
 // Finish completes a Write of p at offset that a crash may have cut short, or prevented.
 func (w *Writer) Finish(p []byte, offset int64, now time.Time) error {
 	if err := w.refresh(); err != nil {

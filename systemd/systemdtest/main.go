@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -33,7 +34,7 @@ func Main(tests Tests) int {
 	if len(os.Args) > 1 && os.Args[1] == "launch" {
 		return launch.Main(os.Args[2:])
 	}
-	if Real() {
+	if Real() || slices.ContainsFunc(os.Args, func(arg string) bool { return strings.HasPrefix(arg, "-test.fuzz=") }) { // fuzzing needs no manager
 		return tests.Run()
 	}
 	why := errors.New("no user manager answers, and only root can start a private one")
