@@ -2,6 +2,7 @@ package attach
 
 import (
 	"bytes"
+	"io"
 	"slices"
 
 	"harness/internal/api"
@@ -22,14 +23,20 @@ type keyboard struct {
 const maxTakenKeys = 8
 
 func (s *session) readInput() {
-	buffer, held := make([]byte, 32<<10), 0
-	for s.ctx.Err() == nil {
-		n, err := s.In.Read(buffer[held:])
-		held = copy(buffer, s.input(buffer[:held+n]))
-		if err != nil {
-			s.end(errDetached)
-		}
-	}
+	_, _ = io.Copy(&typing{session: s}, s.In) // however it ends, there are no more keys
+	s.end(errDetached)
+}
+
+// typing takes what the user's terminal sends, until the session has ended.
+type typing struct {
+	session *session
+	held    []byte
+}
+
+func (t *typing) Write(p []byte) (int, error) {
+	t.held = append(t.held, p...)
+	t.held = t.held[:copy(t.held, t.session.input(t.held))]
+	return len(p), t.session.ctx.Err()
 }
 
 // input acts on what the user's terminal sent, and returns the start of a sequence that is cut off.

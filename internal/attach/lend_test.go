@@ -64,6 +64,13 @@ func TestTheDaemonLeavesAShellItsKeys(t *testing.T) {
 	g.receives("x")
 }
 
+func TestALongPasteArrivesWhole(t *testing.T) {
+	_, g, u := lent(t)
+	paste := "\x1b[200~" + strings.Repeat("some text, with \x02d in it\r", 20_000) + screen.PasteEnd
+	u.press(paste)
+	g.receives(paste)
+}
+
 func TestAKilledLenderEndsTheLoan(t *testing.T) {
 	d, _, u := lent(t)
 	must(t, u.cmd.Process.Kill())

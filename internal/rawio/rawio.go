@@ -79,6 +79,25 @@ func (s Stream) Read(p []byte) (n int, err error) {
 	return n, os.NewSyscallError("read", err)
 }
 
+// WriteTo is for io.Copy from a terminal. A short read has emptied that, so it waits without asking again.
+func (s Stream) WriteTo(w io.Writer) (total int64, err error) {
+	buffer := make([]byte, 4<<10-1) // all that a terminal holds
+	if waitErr := s.Raw.Read(func(fd uintptr) bool {
+		for n := len(buffer); n == len(buffer); total += int64(n) {
+			if n, err = s.call(syscall.SYS_READ, fd, buffer); n == 0 {
+				return !errors.Is(err, syscall.EAGAIN)
+			}
+			if _, err = w.Write(buffer[:n]); err != nil {
+				return true
+			}
+		}
+		return false
+	}); waitErr != nil {
+		return total, waitErr
+	}
+	return total, err
+}
+
 func (s Stream) Write(p []byte) (written int, err error) {
 	if waitErr := s.Raw.Write(func(fd uintptr) bool {
 		for err = nil; written < len(p) && err == nil; {
