@@ -138,7 +138,7 @@ func (d *draft) readEnv(env environment) error {
 		first := files.Doubts[0]
 		d.warnings = append(d.warnings, fmt.Sprintf("env_file %s:%d: %s; `harness check` has the fix", first.File, first.Line, first.Message))
 	}
-	d.terminal.Secrets = slices.Concat(files.Secrets, InheritedSecrets(d.base))
+	d.terminal.Secrets = slices.Concat(files.Secrets, InheritedSecrets(env.list())) // with those of its env tables
 	return nil
 }
 
