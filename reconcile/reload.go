@@ -46,7 +46,7 @@ func (f *Fleet) replaceMembers(defs []*config.Harness, from scope, inGroup func(
 			m.removing, m.saved = false, saved{}
 			f.redefine(m, def)
 			f.seed(m)
-		default:
+		case m.def != def:
 			f.update(m, def)
 		}
 	}
@@ -99,17 +99,9 @@ func (f *Fleet) remove(m *member) {
 
 // seed gives a harness that is not yet known its first intent.
 func (f *Fleet) seed(m *member) {
-	if autostarts(m.def, f.config) {
+	if f.config.Autostarts(m.def) {
 		f.setIntent(m, true, author{source: "autostart"})
 	}
-}
-
-func autostarts(def *config.Harness, cfg *config.Config) bool {
-	return def.Enabled || inAutostartProfile(def.Name, cfg)
-}
-
-func inAutostartProfile(name string, cfg *config.Config) bool {
-	return slices.ContainsFunc(cfg.Profiles, func(p config.Profile) bool { return p.Autostart && slices.Contains(p.Harnesses, name) })
 }
 
 // arrange puts the members in listing order, and rebuilds what follows from their definitions.
@@ -196,7 +188,7 @@ func effectOfAdding(def *config.Harness, cfg *config.Config) string {
 	switch {
 	case def.IsJob():
 		return "is armed"
-	case autostarts(def, cfg):
+	case cfg.Autostarts(def):
 		return "starts"
 	}
 	return "stays stopped"

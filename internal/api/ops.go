@@ -22,7 +22,7 @@ var (
 	// Wait returns once the condition holds. The caller's context is its timeout.
 	Wait = Op[WaitRequest, Harness]{"wait", Reads}
 
-	Reload     = Op[None, []Harness]{"reload", Changes}
+	Reload     = Op[None, []Row]{"reload", Changes}
 	Plan       = Op[PlanRequest, []Change]{"plan", Reads}
 	Profiles   = Op[None, []Profile]{"profiles", Reads}
 	UseProfile = Op[NameRequest, []Profile]{"use-profile", Changes}

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"harness/internal/api"
 	"harness/internal/config"
 	"harness/internal/stable"
 	"harness/internal/ui"
@@ -67,11 +66,11 @@ To roll back, install the old commit: one that is still pinned needs no clone.`,
 			if err != nil {
 				return err
 			}
-			harnesses := a.reloadIfRunning(ctx)
+			stale := a.reloadIfRunning(ctx)
 			if a.json {
 				return printJSON(a, outcome)
 			}
-			err = a.printOutcome(fmt.Sprintf("installed %s as %s", outcome.Source, outcome.Name), outcome, harnesses)
+			err = a.printOutcome(fmt.Sprintf("installed %s as %s", outcome.Source, outcome.Name), outcome, stale)
 			if err != nil || len(outcome.Env) == 0 {
 				return err
 			}
@@ -142,12 +141,12 @@ func (a *app) upgrade(ctx context.Context, store stable.Store, targets []stable.
 		case len(outcomes) == 0:
 			return a.done(target.Ref()+" is up to date", "to look for a newer version: harness stable update "+target.Stable)
 		}
-		harnesses := a.reloadIfRunning(ctx)
+		stale := a.reloadIfRunning(ctx)
 		if all = append(all, outcomes...); a.json {
 			return nil
 		}
 		for _, outcome := range outcomes {
-			err = cmp.Or(err, a.printOutcome(fmt.Sprintf("upgraded %s to %s", outcome.Name, outcome.Source), outcome, harnesses))
+			err = cmp.Or(err, a.printOutcome(fmt.Sprintf("upgraded %s to %s", outcome.Name, outcome.Source), outcome, stale))
 		}
 		return err
 	})
@@ -157,7 +156,7 @@ func (a *app) upgrade(ctx context.Context, store stable.Store, targets []stable.
 	return err
 }
 
-func (a *app) printOutcome(headline string, outcome stable.Outcome, harnesses []api.Harness) error {
+func (a *app) printOutcome(headline string, outcome stable.Outcome, stale []string) error {
 	page := sheet{theme: a.out.Theme}
 	for _, c := range outcome.Written {
 		page.line(ui.Good.Of("  wrote    "), ui.Plain.Of(c.Key+" = "+c.Value))
@@ -169,7 +168,7 @@ func (a *app) printOutcome(headline string, outcome stable.Outcome, harnesses []
 	if strings.Contains(outcome.Previous, "@") && outcome.Previous != outcome.Source {
 		page.line(ui.Faint.Of(a.hint("  to go back: harness agent install " + outcome.Previous + " --as " + name)))
 	}
-	if slices.ContainsFunc(harnesses, func(h api.Harness) bool { return h.Name == outcome.Name && h.ConfigChanged }) {
+	if slices.Contains(stale, outcome.Name) {
 		page.line(ui.Warn.Of(a.hint("  it still runs as it was; to apply: harness restart " + name)))
 	}
 	return cmp.Or(a.done(headline, ""), a.out.Print(page.String()))

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"harness/internal/config"
 	"harness/internal/problem"
 	"harness/internal/ui"
+	"harness/reconcile"
 	"harness/units"
 )
 
@@ -68,7 +68,7 @@ func printPlan(ctx context.Context, a *app, file string) error {
 	if problem.Is(err, api.CodeDaemonDown) {
 		var loaded *config.Config
 		if loaded, err = a.loadPlanned(file); err == nil {
-			changes = additions(loaded)
+			changes = reconcile.Changes(&config.Config{}, loaded, nil)
 			a.note("no daemon is running, so this is what a new one would add")
 		}
 	}
@@ -92,20 +92,6 @@ func printPlan(ctx context.Context, a *app, file string) error {
 		table.Row(action, ui.Strong.Of(change.Name), ui.Plain.Of(change.Effect), ui.Faint.Of(strings.Join(change.Keys, ", ")))
 	}
 	return a.out.Table(table)
-}
-
-func additions(c *config.Config) []api.Change {
-	changes := make([]api.Change, len(c.Harnesses))
-	for i, h := range c.Harnesses {
-		changes[i] = api.Change{Name: h.Name, Action: "add", Effect: "stays stopped"}
-		autostarts := func(p config.Profile) bool { return p.Autostart && slices.Contains(p.Harnesses, h.Name) }
-		if h.IsJob() {
-			changes[i].Effect = "armed"
-		} else if h.Enabled || slices.ContainsFunc(c.Profiles, autostarts) {
-			changes[i].Effect = "starts"
-		}
-	}
-	return changes
 }
 
 type plannedUnit struct {

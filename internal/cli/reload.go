@@ -18,21 +18,15 @@ A running harness that changed is left alone until it is restarted. A broken con
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			spinner := a.spin("reloading")
-			harnesses, err := call(cmd.Context(), a, api.Reload, api.None{})
+			rows, err := call(cmd.Context(), a, api.Reload, api.None{})
 			spinner.Stop()
 			switch {
 			case err != nil:
 				return err
 			case a.json:
-				return printJSON(a, harnesses)
+				return printReply(cmd.Context(), a, api.List, api.ListRequest{})
 			}
-			var stale []string
-			for _, h := range harnesses {
-				if h.ConfigChanged {
-					stale = append(stale, h.Name)
-				}
-			}
-			return a.done("reloaded — "+ui.Count(len(harnesses), "harness"), ui.Labelled("restart to apply", stale))
+			return a.done("reloaded — "+ui.Count(len(rows), "harness"), ui.Labelled("restart to apply", staleNames(rows)))
 		},
 	}
 }

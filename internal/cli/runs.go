@@ -3,17 +3,14 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"harness/internal/api"
-	"harness/internal/config"
 	"harness/internal/history"
 	"harness/internal/problem"
 	"harness/internal/ui"
@@ -165,68 +162,10 @@ func costCell(run *api.Run) string {
 	return ""
 }
 
-// recall asks the daemon about the past or, if none runs, reads the files itself and says so.
-func recall[In, Out any](
-	ctx context.Context, a *app, op api.Op[In, Out], read func(*history.History, context.Context, In) (Out, error), in In,
-) (out Out, fromFiles bool, err error) {
-	if out, err = call(ctx, a, op, in); !problem.Is(err, api.CodeDaemonDown) {
-		return out, false, err
-	} else if a.hostFlag != "" {
-		return out, true, a.runThere(ctx)
-	}
-	layout, err := a.layout()
-	if err != nil {
-		return out, true, err
-	}
-	records, err := ledger.OpenReadOnly(layout.Ledger())
-	if err != nil {
-		return out, true, err
-	}
-	// An error stays the only line on stderr, where a script may be reading it as JSON.
-	if out, err = read(history.New(layout, records, nil), ctx, in); err == nil {
-		a.note("the daemon is not running; reading the files in " + layout.State)
-	}
-	return out, true, err
-}
-
-// globalNames drops the slash that other verbs need to name a global harness inside a project.
-func globalNames(typed []string) []string {
-	for i := range typed {
-		typed[i] = strings.TrimPrefix(typed[i], "/")
-	}
-	return typed
-}
-
 func untyped[Word ~string](words []Word) []string {
 	plain := make([]string, len(words))
 	for i, word := range words {
 		plain[i] = string(word)
 	}
 	return plain
-}
-
-// instant is a flag that takes a time, or how long ago it was.
-type instant time.Time
-
-func (t *instant) Type() string { return "when" }
-
-func (t *instant) String() string {
-	if time.Time(*t).IsZero() {
-		return ""
-	}
-	return time.Time(*t).Format(time.RFC3339)
-}
-
-func (t *instant) Set(text string) error {
-	if ago, err := config.ParseDuration(text); err == nil && ago >= 0 {
-		*t = instant(time.Now().Add(-ago))
-		return nil
-	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", time.DateOnly} {
-		if parsed, err := time.ParseInLocation(layout, text, time.Local); err == nil {
-			*t = instant(parsed)
-			return nil
-		}
-	}
-	return errors.New("write how long ago (90m, 36h, 7d), a local date (2026-03-01, 2026-03-01 09:30) or an RFC 3339 time")
 }

@@ -3,14 +3,11 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"harness/internal/api"
-	"harness/internal/problem"
 	"harness/internal/stable"
 	"harness/internal/ui"
 )
@@ -34,53 +31,12 @@ func family(parent *cobra.Command, verbs ...*cobra.Command) *cobra.Command {
 	return parent
 }
 
-func (a *app) store() (stable.Store, error) {
-	layout, err := a.layout()
-	if err != nil {
-		return stable.Store{}, err
-	}
-	path, err := a.configFile()
-	return stable.Store{Layout: layout, Config: path}, err
-}
-
-// withStore is the RunE of a verb that works on the package store.
-func (a *app) withStore(run func(ctx context.Context, store stable.Store, args []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		collectRarely()
-		store, err := a.store()
-		if err != nil {
-			return err
-		}
-		return run(cmd.Context(), store, args)
-	}
-}
-
-// completeFromStore completes a first argument. A store that cannot be read offers nothing.
-func (a *app) completeFromStore(choices func(context.Context, stable.Store) []cobra.Completion) cobra.CompletionFunc {
-	return firstOnly(completeWith(func(ctx context.Context) []cobra.Completion {
-		store, err := a.store()
-		if err != nil {
-			return nil
-		}
-		return choices(ctx, store)
-	}))
-}
-
 func stableNames(ctx context.Context, store stable.Store) (names []cobra.Completion) {
 	stables, _ := store.Stables(ctx)
 	for _, st := range stables {
 		names = append(names, st.Name)
 	}
 	return names
-}
-
-// reloadIfRunning has a running daemon take up the config, and gives its harnesses. The edit stands either way.
-func (a *app) reloadIfRunning(ctx context.Context) []api.Harness {
-	harnesses, err := call(ctx, a, api.Reload, api.None{})
-	if err != nil && !problem.Is(err, api.CodeDaemonDown) {
-		a.warn("the config was written, but the daemon has not taken it up: " + err.Error())
-	}
-	return harnesses
 }
 
 func stableAddCommand(a *app) *cobra.Command {
@@ -190,19 +146,6 @@ A stable whose history was rewritten is refused, and its clone stays as it was.`
 	}
 }
 
-// eachReported goes on past an item that fails, reports each failure, and then fails itself.
-func eachReported[T any](ctx context.Context, a *app, items []T, do func(T) error) (result error) {
-	for _, item := range items {
-		if err := do(item); err != nil && errors.Is(err, ctx.Err()) {
-			return err
-		} else if err != nil {
-			a.report(problem.From(err))
-			result = exitError{code: exitFailure}
-		}
-	}
-	return result
-}
-
 func stableRemoveCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use:               "remove NAME",
@@ -229,66 +172,4 @@ func stableRemoveCommand(a *app) *cobra.Command {
 			return a.done(text, "")
 		}),
 	}
-}
-
-func stableLintCommand(a *app, load bool) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "lint [PATH]",
-		Short: "Validate a stable's checkout",
-		Long: `Parse and scan each package under PATH/packages, as install would. It exits 1 on any error.
-It needs no config, no daemon and no network.`,
-		Example:           "  harness stable lint --json",
-		Args:              needs("[PATH]"),
-		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
-		RunE: a.withStore(func(ctx context.Context, store stable.Store, args []string) (err error) {
-			root := append(args, ".")[0]
-			var verdicts []stable.Verdict
-			if load {
-				verdicts, err = stable.Check(ctx, root, store.Layout)
-			} else {
-				verdicts, err = stable.Lint(ctx, root)
-			}
-			if err != nil {
-				return err
-			}
-			return a.printVerdicts(verdicts)
-		}),
-	}
-	if load {
-		cmd.Use, cmd.Short, cmd.Example = "check [PATH]", "Lint a stable's checkout, then load each package", "  harness stable check ~/src/stable"
-		cmd.Long = `Lint, then load each package as the source of a harness. That finds what only a load can,
-such as an unknown kind or a placeholder with no value. It exits 1 on any error.`
-	}
-	return cmd
-}
-
-func (a *app) printVerdicts(verdicts []stable.Verdict) (err error) {
-	page := sheet{theme: a.out.Theme}
-	var errs, warnings int
-	for _, v := range verdicts {
-		if errs, warnings = errs+len(v.Errors), warnings+len(v.Warnings); a.json {
-			continue
-		}
-		if len(v.Errors) > 0 {
-			page.line(ui.Strong.Of(v.Package+": "), ui.Bad.Of("failed"))
-		} else {
-			page.line(ui.Strong.Of(v.Package+": "), ui.Good.Of("ok"))
-		}
-		for _, issue := range v.Errors {
-			page.line(ui.Bad.Of("  error    "), ui.Plain.Of(issue.String()))
-		}
-		for _, issue := range v.Warnings {
-			page.line(ui.Warn.Of("  warning  "), ui.Plain.Of(issue.String()))
-		}
-	}
-	page.line(ui.Plain.Of(ui.Join(ui.Count(len(verdicts), "package"), ui.Count(errs, "error"), ui.Count(warnings, "warning"))))
-	if page.line(ui.Faint.Of(stable.Caveat)); a.json {
-		err = printJSON(a, verdicts)
-	} else {
-		err = a.out.Print(page.String())
-	}
-	if err == nil && errs > 0 {
-		return exitError{code: exitFailure}
-	}
-	return err
 }

@@ -5,6 +5,7 @@
 package config
 
 import (
+	"slices"
 	"time"
 
 	"harness/internal/schedule"
@@ -49,6 +50,11 @@ func (c *Config) Harness(name string) *Harness {
 		}
 	}
 	return nil
+}
+
+// Autostarts reports whether h is to start when it is first seen.
+func (c *Config) Autostarts(h *Harness) bool {
+	return h.Enabled || slices.ContainsFunc(c.Profiles, func(p Profile) bool { return p.Autostart && slices.Contains(p.Harnesses, h.Name) })
 }
 
 // Project is a project's harness.toml.

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"slices"
 	"time"
 
 	"harness/internal/config/manifest"
@@ -102,51 +101,6 @@ type Harness struct {
 // PackageEnv is a variable that a package asks for.
 type PackageEnv = manifest.Env
 
-// Kind is a built-in way to run something.
-type Kind string
-
-// The kinds. All but generic and command are agents.
-const (
-	KindClaudeCode Kind = "claude-code"
-	KindCodex      Kind = "codex"
-	KindCrush      Kind = "crush"
-	KindOpencode   Kind = "opencode"
-	KindPi         Kind = "pi"
-	KindOmp        Kind = "omp"
-	KindGemini     Kind = "gemini"
-	KindGeneric    Kind = "generic"
-	KindCommand    Kind = "command"
-)
-
-// Kinds lists the built-in kinds, agents first.
-func Kinds() []Kind {
-	return []Kind{KindClaudeCode, KindCodex, KindCrush, KindOpencode, KindPi, KindOmp, KindGemini, KindGeneric, KindCommand}
-}
-
-// ParseKind reads a kind from a command line, where "claude" stands for claude-code.
-func ParseKind(word string) (Kind, bool) {
-	if word == "claude" {
-		return KindClaudeCode, true
-	}
-	return Kind(word), slices.Contains(Kinds(), Kind(word))
-}
-
-// IsAgent reports whether k is an agent CLI.
-func (k Kind) IsAgent() bool { return k != "" && k != KindGeneric && k != KindCommand }
-
-// Executable is the program that the kind runs. Command has none of its own.
-func (k Kind) Executable() string {
-	switch k {
-	case KindClaudeCode:
-		return "claude"
-	case KindGeneric:
-		return "sh"
-	case KindCommand:
-		return ""
-	}
-	return string(k)
-}
-
 // Restart is a restart policy.
 type Restart string
 
@@ -197,16 +151,6 @@ const (
 	DeliveryFile  PromptDelivery = "file"
 )
 
-// Adapter is a built-in kind, as an [adapter.NAME] table may have changed it.
-type Adapter struct {
-	Name        string            `json:"name"`
-	Base        Kind              `json:"extends" enum:"claude-code codex crush opencode pi omp gemini generic" doc:"The built-in kind whose flags and output the program shares."`
-	Executable  string            `json:"executable,omitempty" is:"filled" doc:"The program: a path, or a name on PATH."`
-	Args        []string          `json:"args,omitempty" doc:"Arguments that come before all others."`
-	Env         map[string]string `json:"env,omitempty" is:"variables" doc:"Environment variables, weaker than the harness's own."`
-	Description string            `json:"description,omitempty" doc:"Free text."`
-}
-
 // Limits are resource limits. Zero means none.
 type Limits struct {
 	MemoryMax  int64 `json:"memory_max,omitempty" form:"size" min:"1MiB" doc:"Memory at which a process is killed, such as \"4GiB\"."`
@@ -229,44 +173,6 @@ type Sandbox struct {
 	Read            []string `json:"read,omitempty"`
 	ReadOnlyWorkdir bool     `json:"read_only_workdir,omitempty"`
 }
-
-// ModelPin requires one model on one route.
-type ModelPin struct {
-	Route          Route      `json:"route" is:"required" enum:"openrouter anthropic litellm" doc:"Who serves the model."`
-	Model          string     `json:"model" is:"required,filled,word" doc:"The exact model id."`
-	Providers      []string   `json:"providers,omitempty" is:"filled" doc:"The upstream providers allowed. Required on openrouter."`
-	AllowFallbacks bool       `json:"allow_fallbacks,omitempty" doc:"Must be false."`
-	DataPolicy     string     `json:"data_policy" default:"provider-default" enum:"provider-default zdr deny-collection" doc:"What providers may do with the data."`
-	Attest         Attest     `json:"attest" default:"full" enum:"full model" doc:"Check model and provider, or only the model."`
-	OnMismatch     OnMismatch `json:"on_mismatch" default:"hold" enum:"hold fail-run" doc:"What to do when another model answers."`
-	AcceptServed   []string   `json:"accept_served,omitempty" is:"entries,word" doc:"Other exact model ids that count as a match."`
-	GatewayModel   string     `json:"gateway_model,omitempty" is:"filled,word" doc:"For litellm: the gateway's name for the model."`
-	GatewayURL     string     `json:"gateway_url,omitempty" is:"url,secure" doc:"For litellm: the gateway, on https unless it is on loopback."`
-}
-
-// Route is who serves a pinned model.
-type Route string
-
-// Attest is how much of a pin is checked.
-type Attest string
-
-// OnMismatch is what a broken pin does.
-type OnMismatch string
-
-// The values of a pin's keys.
-const (
-	RouteOpenRouter Route = "openrouter"
-	RouteAnthropic  Route = "anthropic"
-	RouteLiteLLM    Route = "litellm"
-
-	AttestFull  Attest = "full"
-	AttestModel Attest = "model"
-
-	MismatchHold    OnMismatch = "hold"
-	MismatchFailRun OnMismatch = "fail-run"
-
-	DataPolicyDefault = "provider-default"
-)
 
 // IsJob reports whether a schedule or a source fires h.
 func (h *Harness) IsJob() bool { return h.Schedule != nil || len(h.Triggers) > 0 }

@@ -27,25 +27,6 @@ func (c *Config) NewHarness(name string, kind Kind, l paths.Layout) *Harness {
 	return &h
 }
 
-// AdapterNamed resolves a kind from a command line: a built-in one, an adapter, or "claude". C may be nil.
-func (c *Config) AdapterNamed(word string) (Adapter, bool) {
-	if a, ok := c.adapter(word); ok {
-		return a, true
-	}
-	kind, _ := ParseKind(word)
-	return c.adapter(string(kind))
-}
-
-func (c *Config) adapter(name string) (Adapter, bool) {
-	if c != nil {
-		if at := slices.IndexFunc(c.Adapters, func(a Adapter) bool { return a.Name == name }); at >= 0 {
-			return c.Adapters[at], true
-		}
-	}
-	kind := Kind(name)
-	return Adapter{Name: name, Base: kind, Executable: kind.Executable()}, slices.Contains(Kinds(), kind)
-}
-
 // CheckName says why name cannot be a harness's or a project's. Names become file names.
 func CheckName(name string) error {
 	switch {

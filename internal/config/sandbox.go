@@ -17,9 +17,6 @@ func (c *Config) NewSandbox() *Sandbox {
 	return &box
 }
 
-// PrivateFiles are the config's own files and every file of secrets that it names.
-func (c *Config) PrivateFiles() []string { return c.private }
-
 // hideSecrets gives every sandbox the list of files that hold the config or its credentials.
 func (ld *loader) hideSecrets() {
 	c := ld.config

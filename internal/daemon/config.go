@@ -101,6 +101,7 @@ func (d *daemon) reload(watched bool) error {
 		err = errEmptied
 	}
 	if err == nil {
+		cfg.Reuse(d.currentConfig())
 		err = d.fleet.Apply(cfg)
 	}
 	if err != nil {

@@ -58,7 +58,7 @@ func (d *daemon) routeFleet(s *api.Server) {
 	api.Down.Handle(s, f.Down)
 	api.Remove.Handle(s, f.Remove)
 	api.Scratch.Handle(s, f.Scratch)
-	api.Reload.Handle(s, func(ctx context.Context, _ api.None) ([]api.Harness, error) {
+	api.Reload.Handle(s, func(ctx context.Context, _ api.None) ([]api.Row, error) {
 		if err := d.reload(false); err != nil {
 			return nil, err
 		}
@@ -68,7 +68,12 @@ func (d *daemon) routeFleet(s *api.Server) {
 				return nil, err
 			}
 		}
-		return f.List(ctx, api.ListRequest{})
+		list, err := f.List(ctx, api.ListRequest{}) // unlike Rows, it notices an env file that has changed
+		rows := make([]api.Row, len(list))
+		for i := range list {
+			rows[i] = api.RowOf(&list[i])
+		}
+		return rows, err
 	})
 	api.Plan.Handle(s, func(_ context.Context, in api.PlanRequest) ([]api.Change, error) {
 		cfg, err := config.Load(cmp.Or(in.File, d.settings.Config), d.Layout)

@@ -96,16 +96,11 @@ func (p *patient) checkHours(_ context.Context, f *findings) {
 	f.pass("gated: " + some(names(gated)))
 }
 
-// enabled is the stored intent where a daemon knows it, else what the config would seed.
+// enabled is, for each gated harness, the stored intent where a daemon knows it, else what the config would seed.
 func (p *patient) enabled() map[string]bool {
 	enabled := map[string]bool{}
 	for _, h := range p.config.Harnesses {
-		enabled[h.Name] = h.Enabled
-	}
-	for _, profile := range p.config.Profiles {
-		for _, name := range profile.Harnesses {
-			enabled[name] = enabled[name] || profile.Autostart
-		}
+		enabled[h.Name] = h.Hours != nil && p.config.Autostarts(h)
 	}
 	for live := range api.Harnesses(p.harnesses) {
 		enabled[live.Name] = live.Enabled

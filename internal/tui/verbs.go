@@ -132,7 +132,7 @@ func (m *model) listAll() tea.Cmd {
 }
 
 func (m *model) reload() tea.Cmd {
-	return ask(m, api.Reload, api.None{}, func(all []api.Harness) tea.Cmd { return m.say(ui.Good.Of("reloaded " + ui.Count(len(all), "harness"))) })
+	return ask(m, api.Reload, api.None{}, func(all []api.Row) tea.Cmd { return m.say(ui.Good.Of("reloaded " + ui.Count(len(all), "harness"))) })
 }
 
 func (m *model) startDaemon() tea.Cmd {
