@@ -54,7 +54,6 @@ func listDays(dir string) (map[day]fs.FileInfo, error) {
 type extent struct {
 	Size       int64  `json:"size"`
 	FirstEntry int64  `json:"first_entry"` // older entries for this day belong to a file that was pruned
-	Broken     int    `json:"broken,omitzero"`
 	ModTime    int64  `json:"mod_time"`
 	Ending     uint32 `json:"ending"` // checksum of the bytes just before Size
 	stamped    bool   // ModTime and Ending belong to Size

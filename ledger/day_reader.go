@@ -40,7 +40,7 @@ func (r *dayReader) next() error {
 			return nil
 		}
 		seq, run := salvage(r.text)
-		if r.lost.lines++; plausible(seq) {
+		if plausible(seq) {
 			r.lost.seq = max(r.lost.seq, seq)
 		}
 		if run.id > 0 {

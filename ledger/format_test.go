@@ -58,7 +58,7 @@ func TestOpensPartialLines(t *testing.T) {
 		equal(t, "runs", must(l.Query(Query{})), want)
 		equal(t, "failed", must(l.Query(Query{Harnesses: []string{"nightly"}, Outcomes: []Outcome{Failed}, Triggers: []Trigger{TriggerSchedule}})), want[3:4])
 		equal(t, "summary", l.Summary("nightly"), Summary{5, &want[0], 1})
-		equal(t, "broken lines", l.BrokenLines(), 1)
+		equal(t, "broken lines", brokenLines(l), 1)
 		check(l.Close())
 	}
 
@@ -79,7 +79,7 @@ func TestSkipsWhatIsNotALine(t *testing.T) {
 	check(os.WriteFile(filepath.Join(dir, "2026-03-01.jsonl"), []byte(strings.Join(lines, "\n")), 0o600))
 	check(os.WriteFile(filepath.Join(dir, "notes.jsonl"), []byte("mine"), 0o600))
 	l := open(t, dir, &clock{})
-	equal(t, "broken lines", l.BrokenLines(), 3)
+	equal(t, "broken lines", brokenLines(l), 3)
 	equal(t, "next seq", finish(l, "job", Success).Seq, 31)
 	equal(t, "runs", names(must(l.Query(Query{}))), []string{"job:9 success", "job:1 missed"})
 }

@@ -170,12 +170,12 @@ func (x *index) add(ln *line, at place) {
 }
 
 // cover extends the index over a day file up to size.
-func (x *index) cover(d day, size int64, broken int) {
+func (x *index) cover(d day, size int64) {
 	e, known := x.Days[d]
 	if !known {
 		e.FirstEntry = x.Entries.len()
 	}
-	e.Size, e.Broken, e.stamped = size, e.Broken+broken, false
+	e.Size, e.stamped = size, false
 	x.Days[d], x.changed = e, true
 }
 

@@ -164,16 +164,6 @@ func (x *index) size() (total int64) {
 	return total
 }
 
-// BrokenLines counts the lines that readers skip.
-func (l *Ledger) BrokenLines() (total int) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, e := range l.index.Days {
-		total += e.Broken
-	}
-	return total
-}
-
 // Close syncs, and leaves open runs open. The ledger can still be read.
 func (l *Ledger) Close() error {
 	l.mu.Lock()

@@ -69,7 +69,7 @@ func (x *index) catchUp(files map[day]fs.FileInfo, writable, resumed bool) error
 	var losses losses
 	for len(queue) > 0 {
 		r := queue[len(queue)-1]
-		x.cover(r.day, r.offset, r.lost.lines)
+		x.cover(r.day, r.offset)
 		if !r.done {
 			if resumed && r.line.Seq <= x.IndexedSeq {
 				return errStale // older lines were put back
@@ -151,9 +151,8 @@ func (x *index) recall(key runKey) (run Run, settled bool, err error) {
 
 // losses is what broken lines used up.
 type losses struct {
-	lines int
-	seq   int64
-	runs  []runKey
+	seq  int64
+	runs []runKey
 }
 
 func (l losses) charge(x *index) {

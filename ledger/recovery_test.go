@@ -161,7 +161,7 @@ func TestFullDisk(t *testing.T) {
 	}
 	reader := must(OpenReadOnly(l.dir))
 	equal(t, "runs on disk", names(must(reader.Query(Query{}))), want)
-	equal(t, "broken lines", reader.BrokenLines(), 0)
+	equal(t, "broken lines", brokenLines(reader), 0)
 	if !strings.Contains(l.Trouble().LastError, "file too large") || l.Trouble().Failures == 0 {
 		t.Errorf("trouble: %+v", l.Trouble())
 	}

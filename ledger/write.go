@@ -3,11 +3,6 @@ package ledger
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"slices"
-	"time"
 	"unicode/utf8"
 )
 
@@ -152,111 +147,6 @@ func (l *Ledger) flush() error {
 	return nil
 }
 
-// dayFile is the day file being appended to.
-type dayFile struct {
-	*os.File
-	day  day
-	info fs.FileInfo
-	torn bool // it does not end in a newline
-}
-
-func (l *Ledger) append(ln *line) error {
-	if ln.text == nil {
-		if err := ln.encode(); err != nil {
-			return err
-		}
-	}
-	d := dayOf(ln.At)
-	f, err := l.dayFile(d)
-	if err != nil {
-		return err
-	}
-	size := l.index.Days[d].Size
-	at, text := place{d, size, uint16(len(ln.text))}, ln.text
-	if f.torn {
-		at.offset, text = size+1, slices.Concat([]byte{'\n'}, text)
-	}
-	if n, err := f.Write(text); err != nil {
-		if n > 0 {
-			_ = f.Truncate(size) // if this fails too, the retry notices and starts on a fresh line
-		}
-		l.index.cover(d, size, 0)
-		return err
-	}
-	f.torn, l.dirty[f.Name()] = false, true
-	l.index.cover(d, size+int64(len(text)), 0)
-	l.index.add(ln, at)
-	return nil
-}
-
-// dayFile returns the file for d, having checked that nobody moved or changed it behind the index's back.
-func (l *Ledger) dayFile(d day) (*dayFile, error) {
-	size := l.index.Days[d].Size
-	if l.file != nil && l.file.day == d {
-		if info, err := os.Stat(l.file.Name()); err == nil && os.SameFile(info, l.file.info) && info.Size() == size {
-			return l.file, nil
-		}
-		return nil, errStale
-	}
-	l.closeFile()
-	if err := os.MkdirAll(l.dir, 0o700); err != nil {
-		return nil, err
-	}
-	f, err := os.OpenFile(d.path(l.dir), os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	info, err := f.Stat()
-	last := []byte{'\n'}
-	switch {
-	case err != nil:
-	case info.Size() != size:
-		err = errStale
-	case size > 0:
-		_, err = f.ReadAt(last, size-1)
-	default:
-		l.dirty[l.dir], l.dirty[filepath.Dir(l.dir)] = true, true // the new names must be durable too
-	}
-	if err != nil {
-		f.Close()
-		return nil, err
-	}
-	l.file = &dayFile{File: f, day: d, info: info, torn: last[0] != '\n'}
-	return l.file, nil
-}
-
-func (l *Ledger) closeFile() {
-	if l.file != nil {
-		l.file.Close() // syncing goes by path, and reports what this could
-		l.file = nil
-	}
-}
-
-func (l *Ledger) fail(err error) error {
-	l.trouble.Failures++
-	l.trouble.LastError, l.trouble.LastAt = err.Error(), l.now().Truncate(time.Second)
-	return err
-}
-
-// Trouble is nil unless a write or sync has failed since Open.
-func (l *Ledger) Trouble() *Trouble {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.trouble.LastError == "" && l.trouble.Refused == 0 {
-		return nil
-	}
-	t := l.trouble
-	t.Unrecorded, t.Gaps = len(l.backlog), slices.Clone(t.Gaps)
-	return &t
-}
-
-// Refuse counts, for Trouble, a start that was turned down because it could not be recorded.
-func (l *Ledger) Refuse() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.trouble.Refused++
-}
-
 // Writable retries the backlog, and returns why lines cannot be written now, or nil.
 func (l *Ledger) Writable() error {
 	l.mu.Lock()
@@ -265,14 +155,4 @@ func (l *Ledger) Writable() error {
 		return ErrReadOnly
 	}
 	return l.flush()
-}
-
-func (t *Trouble) addGap(run runKey) {
-	for i, gap := range t.Gaps {
-		if gap.Harness == run.harness {
-			t.Gaps[i].FirstMissing, t.Gaps[i].LastMissing = min(gap.FirstMissing, run.id), max(gap.LastMissing, run.id)
-			return
-		}
-	}
-	t.Gaps = append(t.Gaps, Gap{run.harness, run.id, run.id})
 }

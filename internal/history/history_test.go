@@ -193,6 +193,23 @@ func TestSearchFindsRunsThatHaveOnlyTheirRecord(t *testing.T) {
 	}
 }
 
+func TestSearchFindsTheSameOnceRunsAreDigested(t *testing.T) {
+	w := newWorld(t)
+	must(w.ledger.Decide(ledger.Run{Harness: "Rare", Outcome: ledger.Failed, Detail: "ÉCHEC", Sessions: []ledger.Session{{ID: "Abc-1"}}}))
+	w.end(w.job(""), ledger.Success)
+	logged := w.job("")
+	write(logged.Log, "only in the log\n")
+	w.end(logged, ledger.Success)
+	for giveUp := time.Now().Add(time.Minute); len(must(filepath.Glob(w.layout.Ledger()+"/index/*.digest"))) == 0; {
+		if w.end(w.job(""), ledger.Success); time.Now().After(giveUp) {
+			t.Fatal("no digest was written")
+		}
+	}
+	for text, want := range map[string][]int64{"échec": {1}, "aBC-": {1}, "RARE": {1}, "re:": {1}, "rare:1": {1}, "THE LOG": {2}, "nowhere": nil} {
+		equal(t, text, w.ids(api.RunsRequest{Search: text}), want)
+	}
+}
+
 func TestStats(t *testing.T) {
 	w := newWorld(t)
 	start := time.Now().Add(-time.Minute)
