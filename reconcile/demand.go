@@ -27,6 +27,14 @@ type Demand struct {
 
 func onDemandName(harness string, id int64) string { return harness + ":" + strconv.FormatInt(id, 10) }
 
+// onDemand is the member of an on-demand run, and never a harness that happens to have its name.
+func (f *Fleet) onDemand(harness string, id int64) *member {
+	if m := f.members[onDemandName(harness, id)]; m != nil && m.Scope == scopeOnDemand {
+		return m
+	}
+	return nil
+}
+
 // asking stands for the run's member until the run has an id.
 func (d Demand) asking() *member {
 	return &member{name: d.Def.Name, def: d.Def, live: live{Scope: scopeOnDemand, Env: d.Env}}
@@ -68,6 +76,9 @@ func (f *Fleet) Demand(ctx context.Context, demand Demand) (ledger.Run, error) {
 	}
 	if !f.hasRoom(demand.Def) {
 		return ledger.Run{}, problem.New(api.CodeBusy, "every place under max_concurrent is taken")
+	}
+	for id := f.Ledger.Summary(asking.name).LastID + 1; f.members[onDemandName(asking.name, id)] != nil; id++ {
+		f.Ledger.Reserve(asking.name, id) // a harness has that name, and so its unit
 	}
 	record := f.admitRecord(asking, demand.Record, f.Clock.Now())
 	m := f.add(onDemandName(record.Harness, record.ID), demand.Def, scopeOnDemand)
@@ -121,7 +132,7 @@ func (f *Fleet) Cancel(ctx context.Context, name string, id int64) {
 	by := verbBy(ctx, "cancel")
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	for _, m := range []*member{f.members[onDemandName(name, id)], f.members[name]} {
+	for _, m := range []*member{f.onDemand(name, id), f.members[name]} {
 		if m == nil || m.Run == nil || m.Run.Record.ID != id {
 			continue
 		}

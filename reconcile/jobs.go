@@ -114,7 +114,7 @@ func (f *Fleet) AwaitRun(ctx context.Context, in api.AwaitRequest) (ledger.Run, 
 	f.mu.Lock()
 	var record *ledger.Run
 	var err error
-	if m := cmp.Or(f.members[onDemandName(in.Name, in.RunID)], f.members[in.Name]); m != nil {
+	if m := cmp.Or(f.onDemand(in.Name, in.RunID), f.members[in.Name]); m != nil {
 		err = f.await(ctx, &m.changed, func() bool {
 			if r := m.Run; r != nil && (r.Record.ID == in.RunID || in.RunID == 0 && r.Record.Firing == in.Firing) {
 				if in.Started {

@@ -113,7 +113,7 @@ func (f *Fleet) restoreLive(file liveFile) {
 // recoverRuns pairs the ledger's open records with their members.
 func (f *Fleet) recoverRuns(sameBoot bool) {
 	for _, record := range f.Ledger.OpenRuns() {
-		m := cmp.Or(f.members[onDemandName(record.Harness, record.ID)], f.members[record.Harness])
+		m := cmp.Or(f.onDemand(record.Harness, record.ID), f.members[record.Harness])
 		switch {
 		case m != nil && m.Run != nil && m.Run.Record.ID == record.ID:
 			m.Run.recorded = false
