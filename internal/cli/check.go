@@ -154,8 +154,9 @@ func (r *checkReport) addHarnesses(warnings []config.Error, harnesses []*config.
 	}
 	r.Harnesses += len(harnesses)
 	r.Warnings = append(r.Warnings, warnings...)
+	adviser := config.NewAdviser()
 	for _, h := range harnesses {
-		for _, warning := range h.Advise() {
+		for _, warning := range adviser.Advise(h) {
 			if warning.Harness != "" || !slices.Contains(r.Warnings, warning) { // harnesses share env files
 				r.Warnings = append(r.Warnings, warning)
 			}

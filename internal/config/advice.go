@@ -4,19 +4,52 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"harness/internal/problem"
 )
 
+// Adviser looks at this machine for harnesses, once at each workdir and set of env files that they share.
+type Adviser struct {
+	isDir map[string]bool
+	envs  map[string]envReading
+}
+
+type envReading struct {
+	Env
+	err error
+}
+
+// NewAdviser has looked at nothing yet.
+func NewAdviser() Adviser { return Adviser{map[string]bool{}, map[string]envReading{}} }
+
+func (a Adviser) hasDir(path string) bool {
+	if _, known := a.isDir[path]; !known {
+		info, err := os.Stat(path)
+		a.isDir[path] = err == nil && info.IsDir()
+	}
+	return a.isDir[path]
+}
+
+func (a Adviser) readEnv(paths []string) (Env, error) {
+	key := strings.Join(paths, "\x00")
+	reading, known := a.envs[key]
+	if !known {
+		reading.Env, reading.err = ReadEnvFiles(paths)
+		a.envs[key] = reading
+	}
+	return reading.Env, reading.err
+}
+
 // Advise finds what loads but would not work on this machine as it is now.
-func (h *Harness) Advise() (warnings []Error) {
+func (a Adviser) Advise(h *Harness) (warnings []Error) {
 	warn := func(key, message, hint string) {
 		warnings = append(warnings, Error{File: h.File, Line: h.Line, Harness: h.Name, Key: key, Message: message, Hint: hint})
 	}
-	if info, err := os.Stat(h.Workdir); !h.WorkdirTemplated && len(h.PreRun) == 0 && (err != nil || !info.IsDir()) {
+	if !h.WorkdirTemplated && len(h.PreRun) == 0 && !a.hasDir(h.Workdir) {
 		warn("workdir", h.Workdir+" is not a directory", "create it, or correct the path")
 	}
-	env, err := ReadEnvFiles(h.EnvFiles)
+	env, err := a.readEnv(h.EnvFiles)
 	if err != nil {
 		warn("", err.Error(), problem.From(err).Hint)
 		return warnings
