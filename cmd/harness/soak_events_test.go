@@ -37,6 +37,13 @@ func awaitCount(t *testing.T, what string, want int, count func() int) {
 	}
 }
 
+// awaitDelivered waits out the backlog, which on a slow machine is long.
+func (s *soak) awaitDelivered() {
+	awaitCount(s.T, "the runs", len(s.delivered), func() int { return len(s.seen("queued.seen")) })
+	s.await("queued", api.Stopped)
+	s.await("skipping", api.Stopped)
+}
+
 // The daemon is killed with deliveries in flight, and the senders retry those that get no answer.
 func TestSoakDeliveries(t *testing.T) {
 	systemdtest.RequirePrivate(t)
@@ -79,9 +86,7 @@ func TestSoakDeliveries(t *testing.T) {
 	close(ids)
 	sending.Wait()
 
-	awaitCount(t, "the runs", total, func() int { return len(s.seen("queued.seen")) })
-	s.await("queued", api.Stopped)
-	s.await("skipping", api.Stopped)
+	s.awaitDelivered()
 	s.checkDelivered(s.records("queued"), s.records("skipping"))
 	if t.Logf("%d deliveries, %d kills, %d unanswered, %d of them stored", total, kills, unanswered.Load(), duplicates.Load()); unanswered.Load() == 0 {
 		t.Error("no kill met a delivery")

@@ -295,7 +295,6 @@ func (s *soak) killDaemon(random *rand.Rand) {
 func (s *soak) settle() {
 	s.write("harness.toml", soakConfig)
 	s.mustRun("harness", "reload")
-	s.await("queued", api.Stopped)
-	s.await("skipping", api.Stopped)
+	s.awaitDelivered()
 	s.await("manual", api.Failed)
 }
