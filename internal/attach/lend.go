@@ -22,7 +22,7 @@ const (
 )
 
 // lend has the daemon run the session on this terminal, and reports whether it ended there.
-// If not, s is ready to carry on from wherever the daemon was.
+// The painter inherits what the daemon left, to clean it up or to carry on.
 func (s *session) lend(ctx context.Context, in, out *os.File) (ended bool, err error) {
 	loan, ok := s.openLoan(ctx, in, out)
 	if !ok {
@@ -60,9 +60,7 @@ func (s *session) lend(ctx context.Context, in, out *os.File) (ended bool, err e
 			}
 		}
 	}
-	if s.painter.inherited && ended {
-		_, _ = s.Out.Write(s.painter.close()) // a terminal that has gone needs no cleaning
-	} else if s.painter.inherited && resumed {
+	if s.painter.inherited && resumed && !ended {
 		s.painter.reopen()
 		s.painter.inherited = true
 	}

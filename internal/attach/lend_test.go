@@ -3,6 +3,9 @@ package attach
 import (
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -43,6 +46,34 @@ func TestKeysAndEchoesDoNotPassThroughALender(t *testing.T) {
 	g.receives("x")
 	g.print(" and more")
 	u.shows("ready and more")
+}
+
+// wakes counts how often the client's threads have gone to sleep.
+func (u *terminal) wakes() (total int) {
+	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", u.cmd.Process.Pid))
+	must(u.t, err)
+	for _, thread := range threads {
+		status, err := os.ReadFile(thread)
+		must(u.t, err)
+		_, count, _ := strings.Cut(string(status), "\nvoluntary_ctxt_switches:")
+		n, err := strconv.Atoi(strings.Fields(count)[0])
+		must(u.t, err)
+		total += n
+	}
+	return total
+}
+
+func TestKeysDoNotWakeALender(t *testing.T) {
+	_, g, u := lent(t)
+	const keys = 400
+	before := u.wakes()
+	for range keys {
+		u.press("x")
+		g.receives("x")
+	}
+	if n := u.wakes() - before; n > keys/2 {
+		t.Errorf("%d keys woke the client %d times", keys, n)
+	}
 }
 
 func TestTheDaemonLeavesAShellItsKeys(t *testing.T) {

@@ -31,9 +31,9 @@ func (t *lentTerminal) accept(fd int, file *os.File) bool {
 		return false
 	}
 	t.settings = *settings
+	t.stream = streamOf(file)
 	t.stream.Check = t.check
-	t.stream.Raw, err = file.SyscallConn()
-	return err == nil
+	return true
 }
 
 // check notices a shell that has taken the terminal from a stopped client, by its settings.

@@ -40,16 +40,8 @@ func RunLocal(ctx context.Context, client *api.Client, options Options, in, out 
 		return err
 	}
 	defer func() { _ = term.Restore(int(in.Fd()), before) }() // fails only when the terminal has gone
-	keys, releaseKeys, err := borrow(in)
-	if err != nil {
-		return err
-	}
-	defer releaseKeys()
-	display, releaseDisplay, err := borrow(out)
-	if err != nil {
-		return err
-	}
-	defer releaseDisplay()
+	defer stopBlocking(in)()
+	defer stopBlocking(out)()
 
 	sizes, resumed := make(chan Size), make(chan Size)
 	go func() {
@@ -59,7 +51,7 @@ func RunLocal(ctx context.Context, client *api.Client, options Options, in, out 
 				to := sizes
 				if received == syscall.SIGCONT {
 					to = resumed
-					reclaim(in, keys, display)
+					reclaim(in, out)
 				} else if received != syscall.SIGWINCH {
 					signal.Stop(signals) // a second one is not held up by a terminal that takes no output
 					end(Signalled{received.(syscall.Signal)})
@@ -74,43 +66,63 @@ func RunLocal(ctx context.Context, client *api.Client, options Options, in, out 
 			}
 		}
 	}()
-	options.In, options.Out, options.Size, options.Resize, options.resumed = keys, display, sizeOf(out), sizes, resumed
+	options.Size, options.Resize, options.resumed = sizeOf(out), sizes, resumed
 	s, err := prepare(ctx, client, options)
 	if err != nil {
 		return err
 	}
-	if ended, err := s.lend(ctx, in, out); ended {
+	ended, verdict := s.lend(ctx, in, out)
+
+	// Only now, because Go's poller would wake this process for each key that the daemon reads.
+	keys, err := polled(in)
+	if err != nil {
 		return err
 	}
-	return s.run(ctx)
+	defer keys.Close() // which ends a read that is waiting
+	display, err := polled(out)
+	if err != nil {
+		return err
+	}
+	defer display.Close()
+	s.In, s.Out = streamOf(keys), streamOf(display)
+	if !ended {
+		return s.run(ctx)
+	}
+	if s.painter.inherited {
+		_, _ = s.Out.Write(s.painter.close()) // a terminal that has gone needs no cleaning
+	}
+	return verdict
 }
 
 // reclaim undoes what a shell does to the terminal when it takes it from a stopped job.
 // A terminal that has gone is reported by the next read.
-func reclaim(in *os.File, borrowed ...rawio.Stream) {
+func reclaim(in, out *os.File) {
 	_, _ = term.MakeRaw(int(in.Fd()))
-	for _, stream := range borrowed {
-		_ = stream.Raw.Control(func(fd uintptr) { _ = unix.SetNonblock(int(fd), true) })
-	}
+	stopBlocking(in)
+	stopBlocking(out)
 }
 
-// borrow makes a terminal non-blocking until release, which also ends a read that is waiting.
-func borrow(terminal *os.File) (stream rawio.Stream, release func(), err error) {
-	flags, err := unix.FcntlInt(terminal.Fd(), unix.F_GETFL, 0)
-	if err != nil {
-		return stream, nil, os.NewSyscallError("fcntl", err)
-	}
+// stopBlocking makes a terminal non-blocking. None of its calls can fail on an open file.
+func stopBlocking(terminal *os.File) (undo func()) {
+	fd := terminal.Fd()
+	flags, _ := unix.FcntlInt(fd, unix.F_GETFL, 0)
+	_, _ = unix.FcntlInt(fd, unix.F_SETFL, flags|unix.O_NONBLOCK)
+	return func() { _, _ = unix.FcntlInt(fd, unix.F_SETFL, flags) }
+}
+
+// polled returns a copy of a terminal that waits in Go's poller.
+func polled(terminal *os.File) (*os.File, error) {
 	fd, err := unix.FcntlInt(terminal.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
-		return stream, nil, os.NewSyscallError("dup", err)
+		return nil, os.NewSyscallError("dup", err)
 	}
-	_ = unix.SetNonblock(fd, true) // this cannot fail on an open descriptor, nor can the calls below
-	file := os.NewFile(uintptr(fd), terminal.Name())
-	stream.Raw, _ = file.SyscallConn()
-	return stream, func() {
-		file.Close()
-		_, _ = unix.FcntlInt(terminal.Fd(), unix.F_SETFL, flags)
-	}, nil
+	_ = unix.SetNonblock(fd, true) // a shell may have undone it; it cannot fail
+	return os.NewFile(uintptr(fd), terminal.Name()), nil
+}
+
+func streamOf(file *os.File) rawio.Stream {
+	raw, _ := file.SyscallConn() // fails only for a nil file
+	return rawio.Stream{Raw: raw}
 }
 
 func sizeOf(terminal *os.File) Size {
