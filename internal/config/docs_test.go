@@ -2,6 +2,7 @@ package config
 
 import (
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -134,7 +135,7 @@ func loadExample(w world, text string) error {
 	root, syntax := tomldoc.Parse(text)
 	switch {
 	case syntax != nil:
-		return syntax
+		return errors.New(syntax.Message)
 	case root.Get("package") != nil:
 		_, err := manifest.Parse(w.Home, text)
 		return err

@@ -21,24 +21,34 @@ func Excerpt(text string, wanted func(Entry) bool) string {
 	return kept.String() + text[start:]
 }
 
-// Peek reads one string of a top-level table without parsing, also from text that is broken elsewhere.
+// Peek reads one string of a top-level table without parsing the rest, also from text that is broken elsewhere.
 func Peek(text, table, key string) string {
-	if !strings.Contains(text, key) {
+	first := strings.Index(text, key)
+	if first < 0 {
 		return ""
 	}
 	// With no multi-line string before it, a line that looks like the header is the header.
-	if at := strings.Index(text, "["+table+"]"); at > 0 && text[at-1] == '\n' && !strings.Contains(text[:at], `"""`) && !strings.Contains(text[:at], "'''") {
+	if at := strings.Index(text[:first], "["+table+"]"); at > 0 && text[at-1] == '\n' && !strings.Contains(text[:at], `"""`) && !strings.Contains(text[:at], "'''") {
 		text = text[at:]
 	}
 	inTable := false
 	for e := range Scan(text) {
 		if len(e.Path) == 2 && e.Path[0] == table && e.Path[1] == key {
-			return Unquote(text[e.ValueStart:e.ValueEnd])
+			return stringValue(text[e.ValueStart:e.ValueEnd])
 		}
 		if inTable && e.Header {
 			break
 		}
 		inTable = inTable || e.Header && len(e.Path) == 1 && e.Path[0] == table
+	}
+	return ""
+}
+
+// stringValue is empty for a value that is not a string.
+func stringValue(written string) string {
+	root, _ := Parse("v = " + written) // no root has no value
+	if n := root.Get("v"); n != nil && n.Type == String {
+		return n.Text
 	}
 	return ""
 }

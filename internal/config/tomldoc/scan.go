@@ -134,7 +134,7 @@ func (s *scanner) key() (parts int) {
 			}
 		}
 		if len(s.path) < MaxDepth {
-			s.path, parts = append(s.path, Unquote(s.text[start:s.at])), parts+1
+			s.path, parts = append(s.path, unquoteKey(s.text[start:s.at])), parts+1
 		} else {
 			s.overflow = true
 		}
@@ -148,8 +148,7 @@ func isBare(c byte) bool {
 	return c >= 'a' && c <= 'z' || c >= 'A' && c <= 'Z' || c >= '0' && c <= '9' || c == '_' || c == '-'
 }
 
-// Unquote reads a key or a one-line string as written.
-func Unquote(text string) string {
+func unquoteKey(text string) string {
 	if len(text) < 2 || text[0] != '"' && text[0] != '\'' {
 		return text
 	}

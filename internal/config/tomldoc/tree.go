@@ -48,8 +48,6 @@ type SyntaxError struct {
 	Message, Hint string
 }
 
-func (e *SyntaxError) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
-
 // Parse reads text. CRLF reads as LF, in multi-line strings too.
 func Parse(text string) (*Node, *SyntaxError) {
 	text = strings.ReplaceAll(strings.TrimPrefix(text, "\uFEFF"), "\r\n", "\n")

@@ -39,11 +39,32 @@ func TestOrderAndLines(t *testing.T) {
 	}
 }
 
+func FuzzPeek(f *testing.F) {
+	for _, value := range []string{`"a"`, `'a\'`, `"""a"""`, "'''\r\na'''", `"\u00e9\e"`, "1", `["a"]`} {
+		f.Add("[x]\nk = 'other'\n[t]\nk = " + value + " # note\n[y]")
+	}
+	f.Add("t = { k = 'a' }")
+	f.Add("t.k = 'a'\n[t]")
+	f.Add("[t]\n[x]\n[t]\nk = 'a'")
+	f.Fuzz(func(t *testing.T, text string) {
+		got, want := Peek(text, "t", "k"), ""
+		root, err := Parse(text)
+		if err != nil || !strings.Contains(text, "k") || root.Get("t") != nil && root.Get("t").Type != Table {
+			return
+		}
+		if n := root.Get("t").Get("k"); n != nil && n.Type == String {
+			want = n.Text
+		}
+		if got != want {
+			t.Errorf("peeked %q, and parsed %q", got, want)
+		}
+	})
+}
+
 // The scanner must find every key that the library finds, and an excerpt keep all of a table.
 func FuzzParse(f *testing.F) {
 	f.Add(tricky)
 	f.Fuzz(func(t *testing.T, text string) {
-		Peek(text, "list", "y")
 		root, err := Parse(text)
 		if err != nil {
 			return
