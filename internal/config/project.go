@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"harness/internal/config/keys"
 	"harness/internal/config/tomldoc"
@@ -16,17 +17,24 @@ import (
 const ProjectFile = "harness.toml"
 
 // FindProject finds the nearest project file from cwd upward, as far as the home directory or /.
-// The default global file and globalFile are never a project's.
+// The default global file and globalFile are never a project's, and nor is a stranger's in a directory such as /tmp.
 func FindProject(cwd string, l paths.Layout, globalFile string) (path string, ok bool) {
 	for dir := filepath.Clean(cwd); ; dir = filepath.Dir(dir) {
 		path = filepath.Join(dir, ProjectFile)
-		if info, err := os.Stat(path); err == nil && !info.IsDir() && !SameFile(path, globalFile) && !SameFile(path, l.ConfigFile()) {
+		if info, err := os.Stat(path); err == nil && !info.IsDir() && !planted(path) && !SameFile(path, globalFile) && !SameFile(path, l.ConfigFile()) {
 			return path, true
 		}
 		if dir == filepath.Dir(dir) || SameFile(dir, l.Home) {
 			return "", false
 		}
 	}
+}
+
+// planted reports whether another user made path in a directory that everyone may write.
+func planted(path string) bool {
+	var file, dir syscall.Stat_t
+	return syscall.Lstat(path, &file) == nil && int(file.Uid) != os.Geteuid() &&
+		syscall.Stat(filepath.Dir(path), &dir) == nil && dir.Mode&syscall.S_IWOTH != 0 && file.Uid != dir.Uid
 }
 
 // SameFile reports whether two paths lead to one file that exists.
@@ -66,7 +74,10 @@ func ProjectName(path string) (string, error) {
 		return "", err
 	}
 	root, err := filepath.Abs(filepath.Dir(path))
-	return cmp.Or(tomldoc.Peek(text, "project", "name"), defaultProjectName(root)), err
+	if name := tomldoc.Peek(text, "project", "name"); strings.TrimSpace(name) != "" {
+		return name, err
+	}
+	return defaultProjectName(root), err
 }
 
 func defaultProjectName(root string) string { return cmp.Or(Slug(filepath.Base(root)), "unnamed") }
