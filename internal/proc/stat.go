@@ -22,10 +22,12 @@ type Stat struct {
 }
 
 // ReadStat reports false for a process that is gone.
-func ReadStat(pid int) (Stat, bool) {
+func ReadStat(pid int) (Stat, bool) { return parseStat(Read(Path(pid, "stat"))) }
+
+func parseStat(line string) (Stat, bool) {
 	// Counted after the command's name, which may hold anything.
 	const state, user, system, reapedUser, reapedSystem, threads, started, pages = 0, 11, 12, 13, 14, 17, 19, 21
-	_, text, _ := strings.Cut(Read(Path(pid, "stat")), "(")
+	_, text, _ := strings.Cut(line, "(")
 	end := strings.LastIndexByte(text, ')')
 	fields := strings.Fields(text[end+1:])
 	if end < 0 || len(fields) <= pages {

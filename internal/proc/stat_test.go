@@ -43,3 +43,15 @@ func TestReadTakesAFileOfSeveralChunksWhole(t *testing.T) {
 		t.Errorf("got %q\nwant %q, %v", got, want, err)
 	}
 }
+
+// A program chooses its own name, which must not shift the numbers after it.
+func FuzzStat(f *testing.F) {
+	f.Add("a) Z 1 2 (b\n")
+	f.Fuzz(func(t *testing.T, name string) {
+		parseStat(name)
+		got, ok := parseStat("7 (" + name + ") S 1 7 7 0 -1 0 0 0 0 0 3 4 1 1 20 0 2 0 99 0 0 0\n")
+		if want := (Stat{Command: name, CPU: 7 * Tick, ReapedCPU: 2 * Tick, Threads: 2, Started: 99}); !ok || got != want {
+			t.Errorf("got %+v\nwant %+v", got, want)
+		}
+	})
+}
