@@ -100,6 +100,7 @@ func TestErrorsInAPipeAndInJSON(t *testing.T) {
 	invoke(t.Context(), "describe", "a\x1b[2J").want(t, 1, "", "harness error: unknown_harness: no a\ufffd[2J\n  → look\n")
 	invoke(t.Context(), "describe", "a", "--json").want(t, 1, "", `{"schema_version":1,"error":"no a","code":"unknown_harness","hint":"look"}`+"\n")
 	invoke(t.Context(), "--socket", "absent", "list").want(t, 1, "", "harness daemon not running: no daemon listens on /")
+	invoke(t.Context(), "--socket", "absent", "daemon", "stop").want(t, 1, "", "\n  → there is nothing to stop\n")
 }
 
 func TestJSONShapes(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"harness/internal/api"
+	"harness/internal/problem"
 	"harness/internal/service"
 	"harness/internal/ui"
 )
@@ -120,6 +121,8 @@ func daemonStopCommand(a *app) *cobra.Command {
 				err = a.stopDaemon(cmd.Context(), daemon, request)
 			}
 			switch {
+			case problem.Is(err, api.CodeDaemonDown):
+				return problem.From(err).Fix("there is nothing to stop")
 			case err != nil:
 				return err
 			case a.json:

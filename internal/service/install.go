@@ -52,7 +52,7 @@ type Installation struct {
 func (in Instance) Install(ctx context.Context) (Installation, error) {
 	unit, files := in.unit(), in.filesUnder(in.configHome())
 	done := Installation{Unit: unit.Name}
-	conn, err := systemd.Connect(ctx)
+	conn, err := connectToInstall(ctx, "harness daemon --detach")
 	if err != nil {
 		return done, err
 	}
@@ -91,6 +91,15 @@ func (in Instance) Install(ctx context.Context) (Installation, error) {
 		Fix("run this with the HOME and XDG_CONFIG_HOME of your login, and see: systemctl --user status " + unit.Name)
 }
 
+// connectToInstall names another command where there is no systemd, since the embedded manager has no unit to install.
+func connectToInstall(ctx context.Context, instead string) (*systemd.Conn, error) {
+	conn, err := systemd.Connect(ctx)
+	if err != nil && !systemd.Booted() {
+		return nil, problem.New(systemd.CodeNoManager, "this host was not booted with systemd, so it has no user services").Fix("use: " + instead)
+	}
+	return conn, err
+}
+
 // unitFile is the daemon's unit with nothing of this user's in it. packaging/harness.service is a copy.
 func (in Instance) unitFile(binary string) string {
 	unit := in.unit()
@@ -106,7 +115,7 @@ func (in Instance) RunsFromFile(unit string) bool {
 // Uninstall undoes Install. Config, state and logs stay.
 func (in Instance) Uninstall(ctx context.Context) (Installation, error) {
 	files, done := in.filesUnder(in.configHome()), Installation{Unit: in.unit().Name, Files: []string{}}
-	conn, err := systemd.Connect(ctx)
+	conn, err := connectToInstall(ctx, "harness daemon stop")
 	if err != nil {
 		return done, err
 	}
