@@ -116,6 +116,34 @@ func TestDigestsCountNoRunWhoseDayIsGone(t *testing.T) {
 	}
 }
 
+func TestABackupCopiedOverALaterLedgerLeavesNoStaleDigest(t *testing.T) {
+	dir, c := t.TempDir(), &clock{}
+	fill := func(runs int, outcome Outcome) *Ledger {
+		l := open(t, dir, c)
+		for range runs {
+			finish(l, "job", outcome)
+		}
+		return l
+	}
+	check(fill(10, Success).Close())
+	backup, times := contents(dir), map[string]time.Time{}
+	for path := range backup {
+		times[path] = must(os.Stat(path)).ModTime()
+	}
+	later := fill(blockEntries, Success)
+	digestAll(t, later)
+	check(later.Close())
+	for path, text := range backup {
+		check(os.WriteFile(path, []byte(text), 0o600))
+		check(os.Chtimes(path, times[path], times[path]))
+	}
+
+	l := fill(blockEntries, Failed)
+	digestAll(t, l)
+	equal(t, "failures", len(must(l.Query(Query{Outcomes: []Outcome{Failed}}))), blockEntries)
+	equal(t, "gists", summed(l, Query{}), gistsOf(must(l.Query(Query{}))))
+}
+
 func FuzzDigest(f *testing.F) {
 	d := &digest{days: []blockDay{{20000, 0}}, carried: []int64{3}}
 	d.add(3, Run{Harness: "job", ID: 7, Outcome: Success, Cost: new(0.5)}.gist(), map[string]int{})

@@ -3,6 +3,7 @@ package ledger
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -38,6 +39,12 @@ func (es entries) segmentPath(segment int64) string {
 func (es entries) store() error {
 	if err := os.MkdirAll(filepath.Join(es.dir, indexDir), 0o700); err != nil {
 		return err
+	}
+	// A block that only now fills has no true digest. One may be left if a backup was copied over a later ledger.
+	for block := es.Stored / blockEntries; block < es.len()/blockEntries; block++ {
+		if err := os.Remove(es.digestPath(block)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 	}
 	for n, rest := es.Stored, es.tail; len(rest) > 0; {
 		count := min(len(rest), int(segmentEntries-n%segmentEntries))

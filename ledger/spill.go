@@ -12,12 +12,12 @@ type spill struct {
 	lines int
 }
 
-// keep copies the newest line of the backlog.
-func (s *spill) keep(backlog []*line) {
+// keep copies a line of the backlog.
+func (s *spill) keep(ln *line, backlog []*line) {
 	if s.path == "" {
 		return
 	}
-	flag, fresh := os.O_APPEND, backlog[len(backlog)-1:]
+	flag, fresh := os.O_APPEND, []*line{ln}
 	if s.lines >= 2*maxBacklog { // half of them have been given up
 		flag, fresh, s.lines = os.O_TRUNC, backlog, 0
 	}
@@ -26,7 +26,7 @@ func (s *spill) keep(backlog []*line) {
 		return
 	}
 	defer file.Close()
-	var text []byte
+	text := []byte{'\n'} // the last write may have been cut short
 	for _, ln := range fresh {
 		text = append(text, ln.text...)
 	}
@@ -44,8 +44,11 @@ func (s *spill) drop() {
 func (l *Ledger) adoptSpill() {
 	data, _ := os.ReadFile(l.spill.path) // there is seldom one
 	for text := range bytes.Lines(data) {
-		l.spill.lines++
-		if ln := (&line{}); ln.decode(text) == nil && ln.Seq > l.index.Seq {
+		if len(text) > 1 {
+			l.spill.lines++
+		}
+		// Not index.Seq, which also counts a try that was torn.
+		if ln := (&line{}); ln.decode(text) == nil && ln.Seq > l.index.IndexedSeq {
 			ln.Run.Seq = ln.FirstSeq
 			if ln.encode() == nil {
 				l.enqueue(ln)

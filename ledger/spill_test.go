@@ -36,3 +36,25 @@ func TestLinesThatTheDiskRefusedOutliveTheirWriter(t *testing.T) {
 	}
 	equal(t, "next id", must(open(t, dir, c).Begin(Run{Harness: "job"})).ID, 3)
 }
+
+func TestASpilledLineOutlivesATornTry(t *testing.T) {
+	for _, torn := range []string{"day file", "spill"} {
+		dir, c := t.TempDir(), &clock{}
+		options := Options{Now: c.now, Spill: filepath.Join(t.TempDir(), "spill")}
+		day := dayOf(c.now()).path(dir)
+		l := must(Open(dir, options))
+		check(os.Symlink(filepath.Join(dir, "no", "such", "place"), day))
+		if torn == "spill" { // its own file system was full for a moment
+			check(os.WriteFile(options.Spill, []byte(`{"v":1,"se`), 0o600))
+		}
+		_, _ = l.Decide(Run{Harness: "job", Outcome: Missed}) // refused
+		crash(l)
+		check(os.Remove(day))
+		if text := must(os.ReadFile(options.Spill)); torn == "day file" { // the writer died in a retry
+			check(os.WriteFile(day, text[:len(text)/2], 0o600))
+		}
+		l = must(Open(dir, options))
+		equal(t, torn, names(must(l.Query(Query{}))), []string{"job:1 missed"})
+		check(l.Close())
+	}
+}

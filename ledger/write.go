@@ -110,7 +110,7 @@ func (l *Ledger) write(ln *line) error {
 	}
 	err := l.flush()
 	if err != nil {
-		l.spill.keep(l.backlog)
+		l.spill.keep(ln, l.backlog)
 	}
 	l.scheduleUpkeep()
 	return err
