@@ -76,3 +76,18 @@ enabled = true
 		t.Error("a harness that was stopped by hand has started")
 	}
 }
+
+func TestAVerbThatIsAskedAgainDoesNotUndoALaterOne(t *testing.T) {
+	r := newRig(t, monday, `
+[harness.app]
+harness = "command"
+argv = ["sleep", "600"]
+`)
+	restart, stop := api.LifecycleRequest{Name: "app", Key: "first"}, api.LifecycleRequest{Name: "app", Key: "second"}
+	must(r.Restart(r.context(), restart))
+	must(r.Stop(r.context(), stop))
+	must(r.Stop(r.context(), stop))
+	if h := must(r.Restart(r.context(), restart)).Harness; h.Enabled || h.State != api.Stopped {
+		t.Errorf("it is %s again", h.State)
+	}
+}

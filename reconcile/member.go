@@ -77,7 +77,7 @@ type live struct {
 	Run  *run    `json:"run,omitempty"`
 	Next *ticket `json:"next,omitempty"`
 
-	VerbKey string        `json:"verb_key,omitempty"` // of the last start, stop or restart
+	Verbs   []string      `json:"verbs,omitempty"` // the keys of the latest starts, stops and restarts
 	Failed  bool          `json:"failed,omitempty"`
 	Held    bool          `json:"held,omitempty"` // its next start is a release
 	Paused  bool          `json:"paused,omitempty"`

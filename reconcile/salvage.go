@@ -8,7 +8,7 @@ import (
 )
 
 // salvageIntent stands in for a state file that could not be read, such as another program's. It takes from each
-// harness's last record what that leaves in no doubt, so that what an operator stopped stays down.
+// harness's last record what that leaves in no doubt, so that what was stopped or had finished stays down.
 func (f *Fleet) salvageIntent(defs []*config.Harness) map[string]saved {
 	intent := map[string]saved{}
 	for _, def := range defs {
@@ -27,7 +27,9 @@ func (f *Fleet) salvageIntent(defs []*config.Harness) map[string]saved {
 		case last.Open(), last.Outcome == ledger.Interrupted:
 			known.Enabled = true
 			intent[def.Name] = known
-		case last.Outcome == ledger.Cancelled && last.Reason == ledger.ReasonOperator:
+		case last.Outcome == ledger.Cancelled && last.Reason == ledger.ReasonOperator,
+			last.Outcome == ledger.Success && !respawns(def.Restart, false),
+			last.Outcome == ledger.Failed && !respawns(def.Restart, true):
 			intent[def.Name] = known
 		}
 	}

@@ -123,7 +123,7 @@ func (f *Fleet) beginAmongAll(m *member, in api.AllRequest, by author) begun {
 	case m.def.IsJob() && (in.Verb == api.VerbStart || m.Run == nil), offHours && in.For == 0 && m.Run == nil:
 		result := begun{member: m, verb: in.Verb, from: m.state()}
 		f.enable(m, by)
-		m.VerbKey = in.Key
+		m.noteVerb(in.Key)
 		f.touch(m)
 		return result
 	case !offHours:
@@ -147,7 +147,15 @@ func (b begun) calledOff() bool {
 }
 
 // hasHad reports whether an earlier daemon has applied this very request.
-func (m *member) hasHad(in api.LifecycleRequest) bool { return in.Key != "" && in.Key == m.VerbKey }
+func (m *member) hasHad(in api.LifecycleRequest) bool { return slices.Contains(m.Verbs, in.Key) }
+
+// noteVerb remembers several requests, since all that wait for one turn to end ask again, in any order.
+func (m *member) noteVerb(key string) {
+	const remembered = 8
+	if key != "" && !slices.Contains(m.Verbs, key) {
+		m.Verbs = append(m.Verbs[max(0, len(m.Verbs)+1-remembered):], key)
+	}
+}
 
 func (f *Fleet) begin(m *member, verb api.Verb, in api.LifecycleRequest, by author) begun {
 	b := begun{member: m, verb: verb, from: m.state()}
@@ -161,7 +169,7 @@ func (f *Fleet) begin(m *member, verb api.Verb, in api.LifecycleRequest, by auth
 		b.err = problem.Newf(api.CodeBadRequest, "%q is not start, stop or restart", verb)
 	}
 	if b.err == nil {
-		m.VerbKey = in.Key
+		m.noteVerb(in.Key)
 	}
 	if m.Run != nil && (m.Run.Stop != nil || m.Run.Stage == stageDone) {
 		b.old = m.Run
