@@ -25,9 +25,8 @@ func (c *Conn) Enforceable(ctx context.Context, s Service) error {
 	if err := c.enforceableLimits(ctx, s.Limits); err != nil || s.Sandbox == nil {
 		return err
 	}
-	if path, found := s.Sandbox.unquotable(); found {
-		return problem.Newf(CodeUnenforceable, "systemd cannot mount %q in a sandbox: it lies in /tmp or a hidden directory, and has a space, quote, colon or backslash", path).
-			Fix("rename it, or move it elsewhere")
+	if err := s.Sandbox.checkPaths(); err != nil {
+		return err
 	}
 	return c.Sandboxes(ctx)
 }

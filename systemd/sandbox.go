@@ -7,8 +7,12 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unicode"
+	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
+
+	"harness/internal/problem"
 )
 
 // Sandbox makes the file system read-only, gives a service its own /tmp, and cuts it off from the
@@ -119,7 +123,11 @@ func (s *Sandbox) Diverted() (path string, found bool) {
 
 // pins reports whether a writable directory lies in another and holds a read-only path. systemd would drop it from
 // ReadWritePaths= as redundant, but only as a mount point can it not be renamed, with that path in it.
+// The launcher pins it too, except under root's manager, so a name that no bind can carry is left to that.
 func (s *Sandbox) pins(dir string) bool {
+	if breaksBind(dir) && os.Geteuid() != 0 {
+		return false
+	}
 	return slices.ContainsFunc(s.Write, func(outer string) bool { return outer != dir && Within(dir, outer) }) &&
 		slices.ContainsFunc(s.Read, func(inner string) bool { return Within(inner, dir) })
 }
@@ -162,19 +170,33 @@ func binds(key string, list []bindMount) settings {
 	return all
 }
 
-// unquotable finds a mount that systemd writes to the unit file bare, and would misread at a reload.
-func (s *Sandbox) unquotable() (path string, found bool) {
+// systemd writes a bind to the unit file bare, and the other paths in quotes with nothing escaped. A reload reads that
+// file back: it would lose the mounts, and take what follows a line break for a setting.
+func breaksBind(path string) bool { return breaksQuotes(path) || strings.ContainsAny(path, " ':") }
+
+func breaksQuotes(path string) bool {
+	return !utf8.ValidString(path) || strings.ContainsFunc(path, unicode.IsControl) || strings.ContainsAny(path, `"\`)
+}
+
+// checkPaths refuses a path that would not come back whole from the unit file.
+func (s *Sandbox) checkPaths() error {
 	m := s.mounts()
-	paths := m.covered
+	bare := m.covered
 	for _, b := range slices.Concat(m.bound, m.boundReadOnly) {
-		paths = append(paths, b.Source, b.Target)
+		bare = append(bare, b.Source, b.Target)
 	}
-	for _, path := range paths {
-		if strings.ContainsFunc(path, needsQuotes) || strings.Contains(path, ":") {
-			return path, true
-		}
+	refuse := func(path, why string) error {
+		return problem.Newf(CodeUnenforceable, "systemd cannot mount %q in a sandbox: %s", strings.TrimPrefix(path, "-"), why).
+			Fix("rename it, or move it elsewhere")
 	}
-	return "", false
+	all := slices.Concat(bare, m.inaccessible, m.writable, m.readOnly)
+	if i := slices.IndexFunc(all, breaksQuotes); i >= 0 {
+		return refuse(all[i], "it has a double quote, a backslash, a control character or bytes that are not UTF-8")
+	}
+	if i := slices.IndexFunc(bare, breaksBind); i >= 0 {
+		return refuse(bare[i], "it needs a bind mount, as in /tmp or a hidden directory, and has a space, quote or colon")
+	}
+	return nil
 }
 
 func (s *Sandbox) prepare() error {

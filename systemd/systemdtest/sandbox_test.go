@@ -234,9 +234,30 @@ func TestConfined(t *testing.T) {
 	d.Up(d.Units.Service(d.Harness("free", config.RestartNo)))
 	equal(t, "another harness", systemd.Confined(d.NextLaunch().PID, d.Units.FleetSlice()), false)
 	equal(t, "a shell", systemd.Confined(os.Getpid(), d.Units.FleetSlice()), false)
+}
 
-	h.Workdir = "/tmp/a b"
-	equal(t, "a path that a reload would mangle", problem.From(d.Enforceable(t.Context(), d.Units.Service(h))).Code, systemd.CodeUnenforceable)
+func TestSandboxRefusesPathsThatAReloadWouldMisread(t *testing.T) {
+	d, h := sandboxed(t, os.Getenv("HOME"))
+	boxes := []config.Sandbox{{Write: []string{"/tmp/a b"}}}
+	for _, name := range []string{"two\nlines", `a"quote`, `back\slash`, "caf\xe9"} {
+		list := []string{filepath.Join(d.Layout.Home, name)}
+		boxes = append(boxes, config.Sandbox{Write: list}, config.Sandbox{Read: list}, config.Sandbox{Hide: list})
+	}
+	for _, box := range boxes {
+		h.Sandbox = &box
+		if err := d.Enforceable(t.Context(), d.Units.Service(h)); !problem.Is(err, systemd.CodeUnenforceable) {
+			t.Errorf("%+v: %v", box, err)
+		}
+	}
+}
+
+func TestSandboxGuardsAFileInADirectoryWithASpace(t *testing.T) {
+	d, h := sandboxed(t, os.Getenv("HOME"))
+	file := put(d, filepath.Join(h.Workdir, "User's Guide/part: one.md"))
+	h.Sandbox.Read, h.Sandbox.Write = []string{file}, []string{filepath.Dir(file)}
+	d.Must(d.Enforceable(t.Context(), d.Units.Service(h)))
+	d.Up(d.Units.Service(h))
+	probe(t, d, h.Workdir, map[string]bool{"touch User*/part*": false, "mv User* moved": false, "cd User* && touch new": true})
 }
 
 // The unit has none of these, as if the manager had passed over them.
