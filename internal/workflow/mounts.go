@@ -1,12 +1,12 @@
 package workflow
 
 import (
+	"fmt"
 	"os"
 	"path"
 	"path/filepath"
 	"slices"
-
-	"fmt"
+	"unicode/utf8"
 
 	"harness/internal/api"
 )
@@ -15,7 +15,7 @@ import (
 const maxMatches = 200
 
 func refuseTooMany(rule Rule) error {
-	return refuseRule(rule.String(), fmt.Sprintf("matches more than the limit of %d paths", maxMatches), "name their directories, as DIR/**")
+	return refuseRule(rule.String(), fmt.Sprintf("matches more than the limit of %d paths", maxMatches), "give their directories a rule before it, as DIR/**")
 }
 
 func refuseAllowedFile(rule Rule) error {
@@ -28,13 +28,24 @@ func sandboxFor(workspace string, outer, inner Scope) (*api.RunSandbox, error) {
 	if len(outer)+len(inner) == 0 {
 		return nil, nil
 	}
-	outer, err := outer.expand(workspace)
-	if err == nil {
-		inner, err = inner.expand(workspace)
-	}
+	box, _, err := mountsFor(workspace, outer, inner)
+	return box, err
+}
+
+func mountsFor(workspace string, outer, inner Scope) (box *api.RunSandbox, deniedLinks []string, err error) {
+	outer, outerLinks, err := outer.expand(workspace)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	inner, innerLinks, err := inner.expand(workspace)
+	if err != nil {
+		return nil, nil, err
+	}
+	box, err = mountPlain(workspace, outer, inner)
+	return box, slices.Concat(outerLinks, innerLinks), err
+}
+
+func mountPlain(workspace string, outer, inner Scope) (*api.RunSandbox, error) {
 	permits := func(name string) bool { return outer.permits(name) && inner.permits(name) }
 	box := &api.RunSandbox{ReadOnlyWorkdir: !permits(".")}
 	for _, rule := range slices.Concat(outer, inner) {
@@ -52,6 +63,8 @@ func sandboxFor(workspace string, outer, inner Scope) (*api.RunSandbox, error) {
 		switch real, err := filepath.EvalSymlinks(full); {
 		case err != nil || real != full:
 			return nil, refuseRule(rule.String(), "cannot be enforced: its path holds a symbolic link, which could be replaced", "name the link's target")
+		case !utf8.ValidString(full):
+			return nil, refuseRule(rule.String(), "cannot be enforced: its path is not UTF-8", "rename it, or give its directory a rule first, as DIR/**")
 		case rule.Tree && !info.IsDir():
 			return nil, refuseRule(rule.String(), "names a file as a directory", "leave out the /**")
 		case !permits(rule.Path):

@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -128,7 +129,7 @@ func TestScopesBecomeMounts(t *testing.T) {
 	if err := os.CopyFS(root, many); err != nil {
 		t.Fatal(err)
 	}
-	if err := os.Symlink("a", root+"/link"); err != nil {
+	if err := errors.Join(os.Symlink("a", root+"/link"), os.MkdirAll(root+"/old/caf\xe9", 0o700), os.WriteFile(root+"/old/caf\xe9/x.txt", nil, 0o600)); err != nil {
 		t.Fatal(err)
 	}
 	for _, c := range []struct{ outer, inner, want string }{
@@ -148,6 +149,10 @@ func TestScopesBecomeMounts(t *testing.T) {
 		{"*.md=allowed **=denied", "", "save by renaming"},
 		{"link/*=denied", "", "symbolic link"},
 		{"many/*=denied", "", "limit of 200"},
+		{"many/**=denied **/n*x=denied", "", "{[] [many] [] false}"},
+		{"**/*.txt=denied", "", "not UTF-8"},
+		{"old/**=denied **/*.txt=denied", "", "{[] [old] [] false}"},
+		{"**/b=denied", "", "names a directory"},
 		{"new=denied", "", "to exist"},
 		{"a=denied", "", "names a directory"},
 		{"link/f=denied", "", "symbolic link"},

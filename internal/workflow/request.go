@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -37,18 +38,20 @@ func (s *Settings) Scoped() bool {
 
 // Vet refuses, before anything runs, what some step could not be held to. It returns the agent of the llm steps.
 func (s *Settings) Vet(ctx context.Context, daemon runner.Daemon, env []string) (Agent, error) {
+	boxes := map[*Node]*api.RunSandbox{}
 	for _, step := range s.Flow.Root.steps() {
-		if _, err := sandboxFor(s.Workspace, s.Scope, step.Scope); err != nil {
+		var err error
+		if boxes[step], err = sandboxFor(s.Workspace, s.Scope, step.Scope); err != nil {
 			return Agent{}, fmt.Errorf("%s: %w", step.Path, err)
 		}
 	}
-	return s.preview(ctx, daemon, env)
+	return s.preview(ctx, daemon, env, boxes)
 }
 
 // VetResume leaves each scope to its step, since finished steps may have removed what their rules name.
 // It refuses an agent other than the one that the run began with.
 func (s *Settings) VetResume(ctx context.Context, daemon runner.Daemon, env []string, state *State) (Agent, error) {
-	agent, err := s.preview(ctx, daemon, env)
+	agent, err := s.preview(ctx, daemon, env, nil)
 	if was := state.head.Agent; err == nil && agent != was {
 		err = state.changed(fmt.Sprintf("it began on %s, and would go on with %s", was, agent))
 	}
@@ -56,15 +59,16 @@ func (s *Settings) VetResume(ctx context.Context, daemon runner.Daemon, env []st
 }
 
 // preview asks the daemon about one step of each shape.
-func (s *Settings) preview(ctx context.Context, daemon runner.Daemon, env []string) (agent Agent, err error) {
+func (s *Settings) preview(ctx context.Context, daemon runner.Daemon, env []string, boxes map[*Node]*api.RunSandbox) (agent Agent, err error) {
 	type shape struct {
-		kind  Kind
-		boxed bool
+		kind   Kind
+		mounts string
 	}
 	seen := map[shape]bool{}
 	for _, step := range s.Flow.Root.steps() {
 		request := s.request(step, env)
-		like := shape{step.Kind, request.Sandbox != nil}
+		request.Sandbox = cmp.Or(boxes[step], request.Sandbox)
+		like := shape{step.Kind, fmt.Sprint(request.Sandbox)}
 		if step.Kind == Operator || seen[like] {
 			continue
 		}

@@ -30,6 +30,10 @@ func (r Rule) String() string {
 	return glob + "=denied"
 }
 
+func (r Rule) covers(name string) bool {
+	return name == r.Path || r.Tree && (r.Path == "." || strings.HasPrefix(name, r.Path+"/"))
+}
+
 func refuseRule(rule, why, fix string) error {
 	return problem.Newf(CodeUnenforceable, "the scope rule %q %s", rule, why).Fix(fix)
 }
@@ -60,7 +64,7 @@ func ParseScope(rules []string) (scope Scope, err error) {
 // permits judges a file, or for a directory whatever lies in it that has no rule of its own. Patterns must have been expanded.
 func (s Scope) permits(name string) bool {
 	for _, rule := range s {
-		if name == rule.Path || rule.Tree && (rule.Path == "." || strings.HasPrefix(name, rule.Path+"/")) {
+		if rule.covers(name) {
 			return rule.Allowed
 		}
 	}
