@@ -267,3 +267,8 @@ func FuzzHooksAndPrices(f *testing.F) {
 		}
 	})
 }
+
+func TestYAMLTooDeepForItsParserIsNotBlamedOnTabs(t *testing.T) {
+	_, err := yamlTree(strings.Repeat("[", 20_000))
+	wantError(t, "the document", err, "nested more than 100 deep")
+}

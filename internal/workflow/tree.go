@@ -30,6 +30,8 @@ func yamlTree(text string) (*yaml.Node, error) {
 			return nil, errors.New("the document is empty")
 		case errors.Is(err, io.EOF):
 			return root, nil
+		case err != nil && strings.Contains(err.Error(), "exceeded max depth"):
+			return nil, fmt.Errorf("nested more than %d deep", maxDepth)
 		case err != nil:
 			return nil, problem.New(CodeInvalid, "not valid YAML: "+strings.TrimPrefix(err.Error(), "yaml: ")).
 				Fix("indent with plain spaces, not tabs or no-break spaces, and quote text that holds ': ' or begins with a symbol")
