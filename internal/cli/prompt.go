@@ -154,7 +154,7 @@ func (a *app) readPrompt(ctx context.Context, words []string) (string, error) {
 }
 
 func previewRun(ctx context.Context, a *app, request api.RunRequest) error {
-	preview, err := callStarting(ctx, a, api.PreviewRun, request)
+	preview, err := call(ctx, a, api.PreviewRun, request)
 	if err != nil {
 		return err
 	} else if a.json {

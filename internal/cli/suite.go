@@ -92,11 +92,14 @@ func runSuite(ctx context.Context, a *app, o suite.Options, dryRun bool) error {
 		return err
 	}
 	daemon := runner.Over(client)
+	if dryRun { // it starts no daemon, since that would start the fleet
+		if err := plan.Vet(ctx, daemon); err != nil {
+			return err
+		}
+		return previewSuite(a, plan)
+	}
 	if err := a.withDaemon(ctx, func() error { return plan.Vet(ctx, daemon) }); err != nil {
 		return err
-	}
-	if dryRun {
-		return previewSuite(a, plan)
 	}
 	bar := new(ui.Output).Spin("")
 	if !a.json {
