@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,27 +20,28 @@ type LendRequest struct {
 	Colors map[string]string `json:"colors,omitempty"` // the variables that choose the bar's colours; none for no colour
 }
 
-// Frames from the daemon to a lender, which also gets FramePing and FrameClosed. It sends only
-// FrameResize, and takes its terminal back by closing its side. The daemon closes once it has let go.
+// Frames from the daemon to a lender, which also gets FramePing and FrameClosed. It sends
+// FrameResize, FramePong and FrameDetached. The daemon closes once it has let go.
 const (
 	// FrameUndo is what resets the modes that the daemon has set, or is about to. It replaces the one before.
 	FrameUndo FrameType = 'U'
 	// FrameHopped is the name of the harness that is now on show.
 	FrameHopped FrameType = 'N'
 	// FrameDetached ends the session. Without it or FrameClosed, the client carries the session on.
+	// From the lender it takes the terminal back: one that closes without it has died.
 	FrameDetached FrameType = 'D'
 )
 
 const lendOp = "lend"
 
 // Loan is the lender's end of a connection.
-type Loan struct {
-	net.Conn
-	socket *net.UnixConn
-}
+type Loan struct{ net.Conn }
 
-// Recall asks for the terminal back.
-func (l Loan) Recall() { _ = l.socket.CloseWrite() } // a daemon that has gone has let go
+// Tell sends a frame. It fails only if the daemon has gone or hangs, and then its frames end too.
+func (l Loan) Tell(kind FrameType, data []byte) {
+	_ = l.SetWriteDeadline(time.Now().Add(time.Second))
+	_, _ = l.Write(AppendFrame(nil, kind, data))
+}
 
 // Lend gives the daemon a copy of a terminal's descriptor. It fails unless a Unix socket leads there.
 func (c *Client) Lend(ctx context.Context, in LendRequest, terminal int) (Loan, error) {
@@ -57,7 +59,7 @@ func (c *Client) Lend(ctx context.Context, in LendRequest, terminal int) (Loan, 
 	if _, _, err := socket.WriteMsgUnix([]byte{0}, unix.UnixRights(terminal), nil); err != nil {
 		return Loan{}, errors.Join(err, conn.Close())
 	}
-	return Loan{conn, socket}, nil
+	return Loan{conn}, nil
 }
 
 // HandleLend serves each loan with host, which closes the terminal. A loan outlasts Shutdown.

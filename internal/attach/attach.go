@@ -11,7 +11,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -50,7 +52,10 @@ type Closed string
 
 func (c Closed) Error() string { return string(c) }
 
-var errDetached = errors.New("detached")
+var (
+	errDetached = errors.New("detached")
+	errPanicked = errors.New("an attached screen failed; please report this")
+)
 
 // session is one attach. Keys and frames are handled on the goroutines that read them, under mu,
 // so an echo passes through no queue and no timer.
@@ -79,7 +84,7 @@ type session struct {
 	pace      pace
 	bar       string // empty when it has to be rendered again
 	bell      bool
-	detaching bool
+	detaching bool // only the reader of keys uses it
 }
 
 // Run attaches until the user detaches or In ends, which give nil; until the daemon closes the
@@ -169,9 +174,18 @@ func (s *session) request() api.AttachRequest {
 func (s *session) update(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	defer s.survivePanic()
 	change()
 	s.bar = ""
 	s.draw()
+}
+
+// survivePanic is deferred wherever the lock is taken. Output or a key that breaks a session ends
+// that alone: not the daemon that hosts it, nor a client before it has cleaned its terminal.
+func (s *session) survivePanic() {
+	if cause := recover(); cause != nil {
+		s.end(fmt.Errorf("%w: %v\n%s", errPanicked, cause, debug.Stack()))
+	}
 }
 
 func (s *session) resize(size Size) {

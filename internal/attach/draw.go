@@ -53,6 +53,7 @@ func (s *session) drawBy(due time.Time) {
 	p.timer = time.AfterFunc(time.Until(due), func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
+		defer s.survivePanic()
 		s.draw()
 	})
 }

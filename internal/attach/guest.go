@@ -17,7 +17,7 @@ func (s *session) connect(first wire) {
 	s.view = newView(func() { s.bell = true })
 	s.view.resize(s.window())
 	s.view.setKind(s.harness())
-	l := &link{dial: s.dial, stop: stop, request: s.request()}
+	l := &link{dial: s.dial, stop: stop, request: s.request(), wire: first} // keys typed ahead may come before it runs
 	s.link = l
 	go func() {
 		err := l.run(ctx, first, receiver{
@@ -40,6 +40,7 @@ func (s *session) connect(first wire) {
 func (s *session) receive(from *link, frame api.Frame, more bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	defer s.survivePanic()
 	if s.apply(from, frame, more) {
 		s.draw()
 	}
@@ -61,6 +62,7 @@ func (s *session) receiveNow(from *link, frame api.Frame) (taken bool) {
 			s.write(rest)
 		}()
 	}()
+	defer s.survivePanic()
 	if s.apply(from, frame, false) {
 		out := s.render()
 		rest = out[s.lent.writeNow(out, s.painter.shown.modes):]

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"time"
 
 	"harness/internal/api"
 	"harness/internal/ui"
@@ -20,7 +21,10 @@ type Host struct {
 	Log            *slog.Logger
 }
 
-var errRecalled = errors.New("the terminal was taken back")
+var (
+	errRecalled   = errors.New("the terminal was taken back")
+	errLenderDied = errors.New("the terminal's lender has died")
+)
 
 // Serve runs one session, and closes the terminal. Only a detach or a close is reported to the lender:
 // after anything else it carries on by itself, and meets any lasting error again.
@@ -29,13 +33,13 @@ func (h Host) Serve(ctx context.Context, lender net.Conn, request api.LendReques
 	defer file.Close()
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	context.AfterFunc(ctx, func() { file.Close() })
+	context.AfterFunc(ctx, func() { _ = file.SetDeadline(time.Now()) }) // fails once it is closed
 	lent := &lentTerminal{lender: lender, end: end}
 	if !lent.accept(terminal, file) {
 		return
 	}
 	sizes := make(chan Size, 1)
-	go lent.listen(sizes)
+	go func() { end(lent.listen(sizes)) }()
 	go lent.ping(ctx)
 	s := &session{client: h.Client, dial: dialCalls(h.Find), start: h.Start, restart: h.Restart, lent: lent, prefixName: request.Prefix, Options: Options{
 		Name: request.Name, Among: request.Among, In: lent.stream, Out: lent.stream, Size: Size{request.Cols, request.Rows}, Resize: sizes,
@@ -49,6 +53,8 @@ func (h Host) Serve(ctx context.Context, lender net.Conn, request api.LendReques
 		lent.tell(api.FrameClosed, []byte(closed))
 	} else if err == nil {
 		lent.tell(api.FrameDetached, nil)
+	} else if errors.Is(err, errLenderDied) {
+		lent.clean()
 	} else if errors.Is(err, errPanicked) {
 		h.Log.Error("an attached session was given back to its client", "harness", request.Name, "error", err)
 	}

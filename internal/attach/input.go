@@ -41,7 +41,21 @@ func (t *typing) Write(p []byte) (int, error) {
 
 // input acts on what the user's terminal sent, and returns the start of a sequence that is cut off.
 func (s *session) input(p []byte) (rest []byte) {
+	rest, to, forGuest := s.sortInput(p)
+	if len(forGuest) > 0 {
+		to.send(api.FrameInput, forGuest)
+	}
+	if s.detaching { // only now, so that the keys before the chord arrive
+		s.end(errDetached)
+	}
+	return rest
+}
+
+// sortInput acts on the session's own keys. The guest's are sent without the lock, since that may wait.
+func (s *session) sortInput(p []byte) (rest []byte, to *link, forGuest []byte) {
 	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer s.survivePanic()
 	k := &s.keyboard
 	k.forGuest, k.redraw = k.forGuest[:0], false
 	for n := 1; len(p) > 0 && n > 0 && !s.detaching; p = p[n:] {
@@ -58,15 +72,7 @@ func (s *session) input(p []byte) (rest []byte) {
 		s.bar = ""
 		s.draw()
 	}
-	to, forGuest, detaching := s.link, k.forGuest, s.detaching
-	s.mu.Unlock()
-	if len(forGuest) > 0 {
-		to.send(api.FrameInput, forGuest)
-	}
-	if detaching { // only now, so that the keys before the chord arrive
-		s.end(errDetached)
-	}
-	return p
+	return p, s.link, k.forGuest
 }
 
 func (s *session) pass(raw []byte) {

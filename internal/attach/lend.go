@@ -14,9 +14,10 @@ import (
 )
 
 const (
-	// A host pings, so that a daemon which hangs cannot keep the keys, and with them the one that detaches.
-	hostPing       = 2 * time.Second
-	maxHostSilence = 5 * time.Second
+	// The host pings and the lender answers. So a daemon that hangs cannot keep the keys, and with
+	// them the one that detaches, and none keeps the terminal of a client that is stopped.
+	hostPing   = 2 * time.Second
+	maxSilence = 5 * time.Second
 	// recallPatience is how long the daemon has to let go of the terminal.
 	recallPatience = time.Second
 )
@@ -29,9 +30,10 @@ func (s *session) lend(ctx context.Context, in, out *os.File) (ended bool, err e
 		return false, nil
 	}
 	defer loan.Close()
+	defer loan.Tell(api.FrameDetached, nil) // for a silent daemon to find when it wakes
 	var resumed bool
 	recall := func() {
-		loan.Recall()
+		loan.Tell(api.FrameDetached, nil)
 		time.AfterFunc(recallPatience, func() { loan.Close() })
 	}
 	for frames, done := hostFrames(loan), ctx.Done(); frames != nil; {
@@ -43,14 +45,15 @@ func (s *session) lend(ctx context.Context, in, out *os.File) (ended bool, err e
 			resumed = true
 			recall()
 		case s.Size = <-s.Resize:
-			size := api.AppendSize(nil, s.Size.Cols, s.Size.Rows)
-			_, _ = loan.Write(api.AppendFrame(nil, api.FrameResize, size)) // the frames end too if it fails
+			loan.Tell(api.FrameResize, api.AppendSize(nil, s.Size.Cols, s.Size.Rows))
 		case frame, open := <-frames:
 			switch {
 			case !open:
 				frames = nil
+			case frame.Type == api.FramePing:
+				loan.Tell(api.FramePong, nil)
 			case frame.Type == api.FrameUndo:
-				s.painter = painter{inherited: true, pending: append(frame.Data, endFrame+showCursor...)}
+				s.painter = inherit(frame.Data)
 			case frame.Type == api.FrameHopped:
 				s.noteHop(string(frame.Data))
 			case frame.Type == api.FrameDetached:
@@ -105,7 +108,7 @@ func hostFrames(loan api.Loan) <-chan api.Frame {
 	go func() {
 		defer close(frames)
 		for reader := api.NewFrameReader(loan); ; {
-			_ = loan.SetReadDeadline(time.Now().Add(maxHostSilence)) // the read reports a closed connection
+			_ = loan.SetReadDeadline(time.Now().Add(maxSilence)) // the read reports a closed connection
 			frame, err := reader.Next()
 			if err != nil {
 				return

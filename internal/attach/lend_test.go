@@ -9,7 +9,9 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
+	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
 	"harness/internal/broker"
@@ -39,15 +41,6 @@ func (u *terminal) stopClient() {
 	must(u.t, err)
 }
 
-func TestKeysAndEchoesDoNotPassThroughALender(t *testing.T) {
-	_, g, u := lent(t)
-	u.stopClient()
-	u.press("x")
-	g.receives("x")
-	g.print(" and more")
-	u.shows("ready and more")
-}
-
 // wakes counts how often the client's threads have gone to sleep.
 func (u *terminal) wakes() (total int) {
 	threads, err := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", u.cmd.Process.Pid))
@@ -63,14 +56,16 @@ func (u *terminal) wakes() (total int) {
 	return total
 }
 
-func TestKeysDoNotWakeALender(t *testing.T) {
+func TestKeysAndEchoesDoNotWakeALender(t *testing.T) {
 	_, g, u := lent(t)
 	const keys = 400
 	before := u.wakes()
 	for range keys {
 		u.press("x")
 		g.receives("x")
+		g.print("x")
 	}
+	u.shows(strings.Repeat("x", 80))
 	if n := u.wakes() - before; n > keys/2 {
 		t.Errorf("%d keys woke the client %d times", keys, n)
 	}
@@ -102,10 +97,16 @@ func TestALongPasteArrivesWhole(t *testing.T) {
 	g.receives(paste)
 }
 
-func TestAKilledLenderEndsTheLoan(t *testing.T) {
+func TestTheDaemonCleansUpAfterAKilledLender(t *testing.T) {
 	d, _, u := lent(t)
 	must(t, u.cmd.Process.Kill())
 	d.hasLoans(0)
+	u.until("a clean screen", func(s *screen.Screen) bool {
+		return s.Text() == "$ attach" && s.Modes() == screen.Modes{} && s.Title() == ""
+	})
+	if flags, err := unix.FcntlInt(u.tty.Fd(), unix.F_GETFL, 0); err != nil || flags&unix.O_NONBLOCK != 0 {
+		t.Error("the terminal was left non-blocking")
+	}
 }
 
 func TestTheLenderCleansUpAfterADaemonThatIsGone(t *testing.T) {
@@ -149,4 +150,25 @@ func TestAStalledTerminalHoldsUpNobody(t *testing.T) {
 	u.stalled.Unlock()
 	u.shows("19999", "the end")
 	d.hasLoans(2)
+}
+
+func TestAStoppedLenderLosesTheLoanWhateverTheSettings(t *testing.T) {
+	d, g, u := lent(t)
+	u.stopClient()
+	d.hasLoans(0)
+	must(t, u.cmd.Process.Signal(syscall.SIGCONT))
+	g.print(" again")
+	u.shows("ready again")
+	u.press("x")
+	g.receives("x")
+	u.press("\x02d")
+	u.endsClean("<nil>")
+}
+
+func TestALenderThatAnswersKeepsTheLoan(t *testing.T) {
+	d, _, _ := lent(t)
+	time.Sleep(maxSilence + hostPing/2)
+	if d.loans.Load() != 1 {
+		t.Error("an idle loan ended")
+	}
 }

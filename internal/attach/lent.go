@@ -2,6 +2,7 @@ package attach
 
 import (
 	"context"
+	"errors"
 	"net"
 	"os"
 	"time"
@@ -20,7 +21,10 @@ type lentTerminal struct {
 	settings unix.Termios
 	lender   net.Conn
 	end      context.CancelCauseFunc
-	warned   *screen.Modes // guarded by the session's lock
+
+	// Guarded by the session's lock:
+	warned *screen.Modes
+	undo   []byte // as last sent
 }
 
 // accept refuses what would stop the daemon: a descriptor that blocks, or its own controlling terminal.
@@ -70,7 +74,16 @@ func (t *lentTerminal) warnOf(modes screen.Modes) {
 	}
 	modes.CursorHidden = false
 	t.warned = &modes
-	t.tell(api.FrameUndo, screen.Modes{}.AppendChange(undo, modes))
+	t.undo = screen.Modes{}.AppendChange(undo, modes)
+	t.tell(api.FrameUndo, t.undo)
+}
+
+// clean stands in for a lender that was killed. Its shell may have restored the settings by now.
+func (t *lentTerminal) clean() {
+	if t.warned != nil {
+		last := inherit(t.undo)
+		rawio.Stream{Raw: t.stream.Raw}.WriteNow(last.close())
+	}
 }
 
 func (t *lentTerminal) tell(kind api.FrameType, data []byte) {
@@ -80,12 +93,16 @@ func (t *lentTerminal) tell(kind api.FrameType, data []byte) {
 	}
 }
 
-// listen passes sizes on until the lender closes its side, or dies.
-func (t *lentTerminal) listen(sizes chan Size) {
-	defer t.end(errRecalled)
-	frames := api.NewFrameReader(t.lender)
-	for frame, err := frames.Next(); err == nil; frame, err = frames.Next() {
-		if frame.Type == api.FrameResize {
+// listen passes sizes on, and returns why the loan is over.
+func (t *lentTerminal) listen(sizes chan Size) error {
+	for frames := api.NewFrameReader(t.lender); ; {
+		_ = t.lender.SetReadDeadline(time.Now().Add(maxSilence)) // the read reports a closed connection
+		switch frame, err := frames.Next(); {
+		case errors.Is(err, os.ErrDeadlineExceeded), err == nil && frame.Type == api.FrameDetached:
+			return errRecalled
+		case err != nil:
+			return errLenderDied
+		case frame.Type == api.FrameResize:
 			select { // only the newest counts, and a session that is stalled must not hide a recall
 			case <-sizes:
 			default:

@@ -14,6 +14,7 @@ const (
 	clearScreen = "\x1b[0m\x1b[H\x1b[2J"
 	beginFrame  = "\x1b[?2026h"
 	endFrame    = "\x1b[?2026l"
+	endLink     = "\x1b]8;;\x1b\\"
 	showCursor  = "\x1b[?25h"
 	hideCursor  = "\x1b[?25l"
 )
@@ -39,6 +40,11 @@ type painter struct {
 	pending   []byte // to go before the next frame
 	out       []byte
 	body      []byte
+}
+
+// inherit takes over from a painter that may have stopped anywhere, given what resets its modes.
+func inherit(undo []byte) painter {
+	return painter{inherited: true, pending: append(undo, endLink+endFrame+showCursor...)}
 }
 
 func (p *painter) open() { p.pending = append(p.pending, enterScreen...) }

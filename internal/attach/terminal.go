@@ -29,6 +29,10 @@ func endingSignals() []os.Signal {
 // RunLocal is Run on this process's own terminal. It sets In, Out, Size and Resize itself, and
 // gives the terminal back on any signal that would end or stop the process.
 func RunLocal(ctx context.Context, client *api.Client, options Options, in, out *os.File) error {
+	s, err := prepare(ctx, client, options) // first, while Ctrl-C can still end the wait for a daemon that hangs
+	if err != nil {
+		return err
+	}
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	signals := make(chan os.Signal, 8)
@@ -40,8 +44,8 @@ func RunLocal(ctx context.Context, client *api.Client, options Options, in, out 
 		return err
 	}
 	defer func() { _ = term.Restore(int(in.Fd()), before) }() // fails only when the terminal has gone
-	defer stopBlocking(in)()
-	defer stopBlocking(out)()
+	defer keepFlags(in)()
+	defer keepFlags(out)()
 
 	sizes, resumed := make(chan Size), make(chan Size)
 	go func() {
@@ -66,11 +70,7 @@ func RunLocal(ctx context.Context, client *api.Client, options Options, in, out 
 			}
 		}
 	}()
-	options.Size, options.Resize, options.resumed = sizeOf(out), sizes, resumed
-	s, err := prepare(ctx, client, options)
-	if err != nil {
-		return err
-	}
+	s.Size, s.Resize, s.resumed = sizeOf(out), sizes, resumed
 	ended, verdict := s.lend(ctx, in, out)
 
 	// Only now, because Go's poller would wake this process for each key that the daemon reads.
@@ -98,25 +98,24 @@ func RunLocal(ctx context.Context, client *api.Client, options Options, in, out 
 // A terminal that has gone is reported by the next read.
 func reclaim(in, out *os.File) {
 	_, _ = term.MakeRaw(int(in.Fd()))
-	stopBlocking(in)
-	stopBlocking(out)
+	_ = unix.SetNonblock(int(in.Fd()), true)
+	_ = unix.SetNonblock(int(out.Fd()), true)
 }
 
-// stopBlocking makes a terminal non-blocking. None of its calls can fail on an open file.
-func stopBlocking(terminal *os.File) (undo func()) {
+// keepFlags notes whether a terminal blocks. Neither of its calls can fail on an open file.
+func keepFlags(terminal *os.File) (restore func()) {
 	fd := terminal.Fd()
 	flags, _ := unix.FcntlInt(fd, unix.F_GETFL, 0)
-	_, _ = unix.FcntlInt(fd, unix.F_SETFL, flags|unix.O_NONBLOCK)
 	return func() { _, _ = unix.FcntlInt(fd, unix.F_SETFL, flags) }
 }
 
-// polled returns a copy of a terminal that waits in Go's poller.
+// polled returns a copy of a terminal that waits in Go's poller. Neither blocks from then on.
 func polled(terminal *os.File) (*os.File, error) {
 	fd, err := unix.FcntlInt(terminal.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, os.NewSyscallError("dup", err)
 	}
-	_ = unix.SetNonblock(fd, true) // a shell may have undone it; it cannot fail
+	_ = unix.SetNonblock(fd, true) // it cannot fail on an open descriptor
 	return os.NewFile(uintptr(fd), terminal.Name()), nil
 }
 

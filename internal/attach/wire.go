@@ -3,9 +3,7 @@ package attach
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
-	"runtime/debug"
 	"time"
 
 	"harness/internal/api"
@@ -51,7 +49,6 @@ func (w *socketWire) send(frame api.Frame) {
 var (
 	errDismissed = errors.New("the daemon is handing over")
 	errBroken    = errors.New("the guest stopped reading")
-	errPanicked  = errors.New("an attached screen failed; please report this")
 )
 
 // callWire leads to a terminal of this process. A key or an echo crosses it on one goroutine.
@@ -95,7 +92,6 @@ func (w *callWire) send(frame api.Frame) {
 }
 
 func (w *callWire) Write(frames []byte) (int, error) {
-	defer w.survivePanic()
 	for rest := frames; len(rest) > 0; {
 		var frame api.Frame
 		frame, rest = api.CutFrame(rest)
@@ -106,16 +102,8 @@ func (w *callWire) Write(frames []byte) (int, error) {
 
 // WriteNow takes a lone frame of output. The first frame is never that, so listen has begun.
 func (w *callWire) WriteNow(frames []byte) int {
-	defer w.survivePanic()
 	if frame, rest := api.CutFrame(frames); frame.Type == api.FrameOutput && len(rest) == 0 && w.frameNow(frame) {
 		return len(frames)
 	}
 	return 0
-}
-
-// survivePanic keeps output that breaks the viewer's screen from ending the daemon.
-func (w *callWire) survivePanic() {
-	if cause := recover(); cause != nil {
-		w.end(fmt.Errorf("%w: %v\n%s", errPanicked, cause, debug.Stack()))
-	}
 }
