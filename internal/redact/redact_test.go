@@ -85,6 +85,20 @@ func TestMasksSecretsAndNothingElse(t *testing.T) {
 	}
 }
 
+// The search for cues strides over eight bytes at a time.
+func TestMaskingIsTheSameAtEveryOffset(t *testing.T) {
+	m := testMasker()
+	for _, marked := range cases {
+		input, want := expand(marked)
+		for n := range 40 {
+			before, after := strings.Repeat(".", n)+"\n", "\n"+strings.Repeat(".", n/2)
+			if got := m.String(before + input + after); got != before+want+after {
+				t.Errorf("at offset %d, %q became %q", n+1, input, got)
+			}
+		}
+	}
+}
+
 func TestJSONStaysJSON(t *testing.T) {
 	m := New([]string{`a"quoted\secret`})
 	line, _ := json.Marshal(map[string]string{"a": key, "b": `say a"quoted\secret`, "password": "x y", "z": "token=\"v\"\nok"})
