@@ -96,7 +96,6 @@ func (h *instance) resize(name string) {
 
 // measureOutput has cat print to a terminal that nobody watches.
 func measureOutput(b *bench) {
-	const rounds = 3
 	sample := filepath.Join(b.dir, "sample")
 	ours, theirs, floor := b.printer(), b.printer(), b.printer()
 	h, tmux := b.instance(resident("guest", ours.script(sample))).start(), b.tmux()
@@ -104,10 +103,11 @@ func measureOutput(b *bench) {
 	tmux.run("new-session", "-d", theirs.script(sample))
 	go b.terminal(b.program("sh").command("-c", floor.script(sample)), guestRows).discard(b.ctx)
 
+	withUs, withTmux := ours.printing(h.program, "capture", "guest"), theirs.printing(tmux.program, "capture-pane", "-p")
+	b.measureOutputCPU(h.daemon, tmux.server, withUs, withTmux)
 	for _, s := range shapes() {
 		_, megabytes := b.sample(s)
-		ourCPU, theirCPU := h.daemon.cpu(), tmux.server.cpu()
-		taken := interleave(rounds, ours.printing(h.program, "capture", "guest"), theirs.printing(tmux.program, "capture-pane", "-p"), timed(func() { floor.print() }))
+		taken := interleave(9, withUs, withTmux, timed(func() { floor.print() }))
 		speed := func(i int) figure { return figure{megabytes / taken[i].percentile(50).Seconds(), "MB/s"} }
 		want, ofBare := atLeastTimes(s.times), speed(0).value/speed(2).value
 		if s.times == 2 { // text with no escapes is bound by the PTY itself
@@ -115,12 +115,19 @@ func measureOutput(b *bench) {
 		}
 		b.compare(s.name, speed(0), "tmux", speed(1), want)
 		b.compare(s.name, speed(0), "bare PTY", speed(2), target{})
-		if s.name == "plain lines" {
-			cost := func(cpu time.Duration) figure { return figure{millis(cpu).value / rounds / megabytes, "ms/MB"} }
-			theirCost := cost(tmux.server.cpu() - theirCPU)
-			b.compare(s.name+", CPU while they flow", cost(h.daemon.cpu()-ourCPU), "tmux", theirCost, atMostTimes(0.5))
-			b.settle(h.daemon)
-			b.compare("the same, and compressing the logs afterwards", cost(h.daemon.cpu()-ourCPU), "tmux", theirCost, atMostTimes(0.5))
-		}
 	}
+}
+
+// measureOutputCPU prints no more than retention keeps, so that no log is dropped before it is compressed.
+func (b *bench) measureOutputCPU(daemon, tmux process, withUs, withTmux trial) {
+	const rounds = 3
+	plain := shapes()[0]
+	_, megabytes := b.sample(plain)
+	cost := func(cpu time.Duration) figure { return figure{millis(cpu).value / rounds / megabytes, "ms/MB"} }
+	ourCPU, theirCPU := daemon.cpu(), tmux.cpu()
+	interleave(rounds, withUs, withTmux)
+	theirCost := cost(tmux.cpu() - theirCPU)
+	b.compare(plain.name+", CPU while they flow", cost(daemon.cpu()-ourCPU), "tmux", theirCost, atMostTimes(0.5))
+	b.settle(daemon)
+	b.compare("the same, and compressing the logs afterwards", cost(daemon.cpu()-ourCPU), "tmux", theirCost, atMostTimes(0.5))
 }

@@ -105,17 +105,11 @@ func (t *palette) appendStyled(dst []byte, cells []cell, level detail) []byte {
 // appendStyledASCII is appendStyled for cells that are one byte each of text. It finds the runs
 // first and then copies in fixed sizes, so that no branch depends on the length of a word.
 func (t *palette) appendStyledASCII(dst []byte, cells []cell, text []byte) []byte {
-	const batch = 128
 	var ink cell
+	var starts runStarts
 	for len(cells) > 0 {
-		var starts [batch + 1]uint8
-		part, runs, last := cells[:min(len(cells), batch)], 0, ink
-		for x, c := range part {
-			starts[runs&(batch-1)] = uint8(x)
-			runs += int(((c^last)>>penShift + 1<<32 - 1) >> 32) // 1 if the pens differ
-			last = c
-		}
-		starts[runs] = uint8(len(part))
+		part := cells[:min(len(cells), len(starts)/2)]
+		runs := int(starts.find(part, ink))
 		dst = append(dst, text[:starts[0]]...)
 		for i, start := range starts[:runs] {
 			ink = part[start] & inkMask
@@ -127,6 +121,22 @@ func (t *palette) appendStyledASCII(dst []byte, cells []cell, text []byte) []byt
 		dst = append(dst, resetSGR...)
 	}
 	return dst
+}
+
+// runStarts are the columns at which the pen changes, and then the row's length.
+type runStarts [256]uint8
+
+// find takes fewer than 256 cells, which follow one of last's pen.
+//
+//go:noinline // inlined, its counters are kept in memory
+func (starts *runStarts) find(cells []cell, last cell) (runs uint8) {
+	for x, c := range cells {
+		starts[runs] = uint8(x)
+		runs += uint8(((c^last)>>penShift + 1<<32 - 1) >> 32) // 1 if the pens differ
+		last = c
+	}
+	starts[runs] = uint8(len(cells))
+	return runs
 }
 
 // appendShort is append, without a call if both slices have sixteen bytes to spare.

@@ -17,6 +17,7 @@ const (
 type shortcut struct {
 	text     [2]uint64
 	from, to uint32
+	pen      pen // that to stands for
 }
 
 type shortcuts struct {
@@ -34,7 +35,7 @@ func (s *Screen) readSequence(p []byte) int {
 	low, high := binary.LittleEndian.Uint64(p[2:]), uint64(0)
 	end := bits.TrailingZeros64(low & letters)
 	if end < 64 {
-		low &= 1<<(end&63+1) - 1
+		low &= low&letters ^ (low&letters - 1)
 	} else {
 		high = binary.LittleEndian.Uint64(p[10:])
 		end = bits.TrailingZeros64(high&letters) & 63
@@ -57,14 +58,13 @@ func (s *Screen) readSequence(p []byte) int {
 	from := uint32(s.ink >> penShift)
 	entry := &s.shortcuts.table[(low+high*31+uint64(from)<<1)*0x9e3779b97f4a7c15>>(64-shortcutBits)]
 	if entry.text[0] == low && entry.text[1] == high && entry.from == from {
-		s.ink = cell(entry.to) << penShift
-		s.pen = s.palette.penOf(s.ink)
+		s.ink, s.pen = cell(entry.to)<<penShift, entry.pen
 		return n
 	}
 	read := s.readControl(p)
 	if read == n && s.ink == noInk {
 		s.ink = s.palette.ink(s.pen)
-		*entry = shortcut{[2]uint64{low, high}, from, uint32(s.ink >> penShift)}
+		*entry = shortcut{[2]uint64{low, high}, from, uint32(s.ink >> penShift), s.pen}
 	}
 	return read
 }
