@@ -1,7 +1,5 @@
 package screen
 
-import "bytes"
-
 // Most rows of a flood of plain text scroll off within the Write that brings them. They go straight
 // to the log and the history, and never become cells.
 
@@ -78,7 +76,9 @@ func (s *Screen) skim(p []byte) []byte {
 func (s *Screen) passRow(p []byte, r plainRow) []byte {
 	text, rest := p[:r.length], p[r.length:]
 	if !r.wrapped {
-		text, rest = bytes.TrimRight(text, " "), rest[len("\r\n"):]
+		for rest = rest[len("\r\n"):]; len(text) > 0 && text[len(text)-1] == ' '; {
+			text = text[:len(text)-1]
+		}
 	}
 	if s.history.maxBytes > 0 {
 		s.history.add(text)

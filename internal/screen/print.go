@@ -12,15 +12,22 @@ import (
 const maxClusterBytes = 48
 
 // printableBytes counts the printable ASCII that eight bytes start with.
-func printableBytes(p []byte) int {
+func printableBytes(p []byte) int { return bits.TrailingZeros64(unprintable(p)) / 8 }
+
+// unprintable has its lowest bit in the first of eight bytes that is not printable ASCII.
+func unprintable(p []byte) uint64 {
 	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	word := binary.LittleEndian.Uint64(p)
-	return bits.TrailingZeros64((word|(word-0x20*ones)|(word+ones))&highs) / 8
+	return (word | (word - 0x20*ones) | (word + ones)) & highs
 }
 
 // PrintableRun counts the printable ASCII that p starts with.
 func PrintableRun(p []byte) int {
-	n := 0
+	rest := p
+	for len(rest) >= 32 && unprintable(rest)|unprintable(rest[8:])|unprintable(rest[16:])|unprintable(rest[24:]) == 0 {
+		rest = rest[32:]
+	}
+	n := len(p) - len(rest)
 	for ; len(p)-n >= 8; n += 8 {
 		if part := printableBytes(p[n:]); part < 8 {
 			return n + part
