@@ -335,6 +335,9 @@ func claudeLocate(s *search) {
 	if !exists(filepath.Join(dir, id+".jsonl")) {
 		// A long path is shortened by a hash, and a resumed session stays where it began.
 		s.watch(filepath.Dir(dir), strings.TrimSuffix(cut(dashed(cwd), 100), "…"))
+		if s.tooEarly() {
+			return
+		}
 		elsewhere := glob(s.store, "projects/*/"+id+".jsonl")
 		if len(elsewhere) == 0 {
 			return

@@ -25,6 +25,19 @@ type search struct {
 	watches  map[watch]bool // false: needed only during the search
 }
 
+// firstWrite is how long a new session may take to make its file, after the stream has named it.
+const firstWrite = time.Second
+
+// tooEarly puts off a look in every project, whose number grows with each episode of a suite.
+func (s *search) tooEarly() bool {
+	left := firstWrite - time.Since(s.t.rules.since)
+	if !s.streamed || s.resumed || s.t.finishing || left <= 0 || left > firstWrite {
+		return false
+	}
+	s.t.lookAgain(left)
+	return true
+}
+
 // watch asks to be woken by the files in dir whose names begin with prefix. Call it before looking at them.
 func (s *search) watch(dir, prefix string) watch {
 	set := s.t.observer.watcher.add(s.t, dir, prefix)

@@ -58,6 +58,7 @@ type Tracker struct {
 	judged    map[string]bool // names of files whose changes call for no search
 	watches   map[watch]bool
 	db        *connection // open during a pass
+	finishing bool
 	stopped   bool
 	troubled  bool
 
@@ -205,7 +206,7 @@ func (t *Tracker) Finish(stderrTail string) State {
 		return t.State()
 	}
 	n, _ := t.takeNews(false)
-	n.files = map[string]bool{"": true}
+	n.files, t.finishing = map[string]bool{"": true}, true
 	for t.pass(n) {
 		n = news{}
 	}

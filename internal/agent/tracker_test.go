@@ -30,6 +30,21 @@ func (r *rig) claudeResident(name string) (target Target, transcript string) {
 	return target, r.claudeTranscript(name)
 }
 
+func TestATranscriptInAnotherProjectIsFoundSoonOrAtTheEnd(t *testing.T) {
+	for _, ends := range []bool{false, true} {
+		r := newRig(t)
+		target := r.oneShot(config.KindClaudeCode)
+		target.Started = time.Now()
+		appendTo(filepath.Join(r.home, ".claude/projects/-elsewhere/s1.jsonl"), claudeTurn(time.Now(), 1, "one"))
+		appendTo(target.Stream, `{"type":"system","subtype":"init","session_id":"s1"}`+"\n")
+		tracker := r.observer.Follow(target)
+		if !ends {
+			await(t, tracker, "read the transcript", func(s State) bool { return s.Usage.Calls == 1 })
+		}
+		equal(t, "calls", tracker.Finish("").Usage.Calls, 1)
+	}
+}
+
 func TestOddLinesAreSurvived(t *testing.T) {
 	r := newRig(t)
 	target := r.oneShot(config.KindClaudeCode)

@@ -10,9 +10,13 @@ import (
 	"time"
 )
 
-// calm is how long a log must go without rotating before its rotated files are compressed.
-// In a flood, retention drops them sooner than that, and the work is saved.
-const calm = 2 * time.Second
+const (
+	// calm is how long a log must go without rotating, or the fleet without a run ending, before the files are
+	// compressed. In a flood or a burst of runs, retention drops most of them sooner, and the work is saved.
+	calm = 2 * time.Second
+	// maxUnsealed is how many files of runs may wait for that.
+	maxUnsealed = 512
+)
 
 // Archiver prunes and compresses finished files in the background. It has no goroutine while idle.
 type Archiver struct {
@@ -24,8 +28,9 @@ type Archiver struct {
 	packing   sync.Mutex // one file at a time
 
 	mu     sync.Mutex
-	timers map[string]*time.Timer // by log
+	timers map[string]*time.Timer // by log, and one for runs
 	failed []string               // tried again with the next file
+	ended  []string               // files of runs, which wait for calm
 }
 
 // NewArchiver returns an Archiver that reports its failures to onTrouble.
@@ -35,8 +40,34 @@ func NewArchiver(compress bool, onTrouble func(error)) *Archiver {
 	return a
 }
 
-// Seal compresses files that nothing will write again. Missing ones are passed over.
+// Seal soon compresses the files of a run that has ended. Missing ones are passed over.
 func (a *Archiver) Seal(paths ...string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if len(a.ended) < maxUnsealed {
+		a.whenCalm("", func() {
+			a.mu.Lock()
+			ended := a.ended
+			a.ended = nil
+			a.mu.Unlock()
+			a.packAll(ended)
+		})
+	}
+	if a.compress {
+		a.ended = append(a.ended, paths...)
+	}
+}
+
+// whenCalm runs job once it has not been asked for a while. It needs mu.
+func (a *Archiver) whenCalm(key string, job func()) {
+	if timer := a.timers[key]; timer != nil {
+		timer.Reset(calm)
+	} else if a.compress {
+		a.timers[key] = time.AfterFunc(calm, func() { a.spawn(job) })
+	}
+}
+
+func (a *Archiver) packAll(paths []string) {
 	if !a.compress {
 		return
 	}
@@ -83,7 +114,7 @@ func (a *Archiver) SweepRuns(dir string, finished func(path string) bool) {
 			}
 			return a.ctx.Err()
 		})
-		a.Seal(leftovers...)
+		a.packAll(leftovers)
 	})
 }
 
@@ -110,11 +141,7 @@ func (a *Archiver) rotated(log string) {
 	a.spawn(func() { a.prune(log) })
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if timer := a.timers[log]; timer != nil {
-		timer.Reset(calm)
-	} else if a.compress {
-		a.timers[log] = time.AfterFunc(calm, func() { a.spawn(func() { a.Seal(a.prune(log)...) }) })
-	}
+	a.whenCalm(log, func() { a.packAll(a.prune(log)) })
 }
 
 // prune deletes the oldest rotated files and returns the paths of the rest.
