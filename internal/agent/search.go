@@ -31,7 +31,7 @@ const firstWrite = time.Second
 // tooEarly puts off a look in every project, whose number grows with each episode of a suite.
 func (s *search) tooEarly() bool {
 	left := firstWrite - time.Since(s.t.rules.since)
-	if !s.streamed || s.resumed || s.t.finishing || left <= 0 || left > firstWrite {
+	if !s.streamed || s.t.finishing || left <= 0 || left > firstWrite {
 		return false
 	}
 	s.t.lookAgain(left)

@@ -20,7 +20,7 @@ func (h *History) Record(name string, id int64) (ledger.Run, error) {
 // Printed is the end of a run's own log, at most limit bytes, without our lifecycle lines.
 func (h *History) Printed(run ledger.Run, limit int) (string, error) {
 	const shortLine = 16
-	text, _, err := logs.Tail(h.path(run, paths.RunLog), logs.Query{Lines: limit / shortLine})
+	text, _, err := logs.Tail(h.path(run, paths.RunLog), logs.Query{Lines: limit / shortLine, OneRun: true})
 	var printed strings.Builder
 	for line := range strings.Lines(text) {
 		if _, ours := parseNote(line); !ours {

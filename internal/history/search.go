@@ -82,7 +82,7 @@ func (s search) matches(run ledger.Run) (found bool, err error) {
 		if _, ok := s.stored(run, file); !ok {
 			continue
 		}
-		if text, _, err := logs.Tail(s.path(run, file), logs.Query{Lines: 1, Grep: s.pattern}); err != nil || text != "" {
+		if text, _, err := logs.Tail(s.path(run, file), logs.Query{Lines: 1, Grep: s.pattern, OneRun: true}); err != nil || text != "" {
 			return err == nil, err
 		}
 	}

@@ -52,7 +52,7 @@ func (h *History) renderStream(run ledger.Run) ([]string, error) {
 	if len(tail.lines) > 0 {
 		return slices.Collect(strings.Lines(safe(strings.Join(tail.lines, "")))), nil
 	}
-	text, _, err := logs.Tail(path, logs.Query{})
+	text, _, err := logs.Tail(path, logs.Query{OneRun: true})
 	for line := range strings.Lines(text) {
 		tail.add(strings.TrimSuffix(line, "\n"))
 	}

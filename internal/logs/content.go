@@ -112,11 +112,14 @@ func expand(file *os.File) (*os.File, int64, error) {
 }
 
 // openCurrent opens the current file, nil if there is none, and lists the rotations that precede it.
-func openCurrent(path string) (*content, []string, error) {
+func openCurrent(path string, rotates bool) (*content, []string, error) {
 	for {
 		c, err := openContent(path)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, nil, err
+		}
+		if !rotates {
+			return c, nil, nil
 		}
 		stamps := rotations(path)
 		if c == nil || !c.plain || c.isAt(path) {

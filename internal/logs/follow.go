@@ -75,7 +75,7 @@ func (f *follower) catchUp() (again bool, err error) {
 
 // reopen reads through the files that rotated since the cursor, and opens the current one.
 func (f *follower) reopen() (again bool, err error) {
-	current, stamps, err := openCurrent(f.path)
+	current, stamps, err := openCurrent(f.path, true)
 	if err != nil {
 		return false, err
 	}

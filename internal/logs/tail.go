@@ -28,6 +28,8 @@ type Query struct {
 	Lines int            // the last so many of those that match
 	Since time.Time      // to the second
 	Grep  *regexp.Regexp // matched against each line as shown
+	// OneRun says that the file never rotates, which spares listing the files of all the other runs.
+	OneRun bool
 }
 
 // Cursor is a place in a log that outlasts rotation and compression. The zero Cursor is the beginning.
@@ -39,7 +41,7 @@ type Cursor struct {
 // Tail returns the selected lines, cleaned and masked, and the place where they end. It reads backwards,
 // so its cost follows what it returns and not what is kept. A missing log is empty.
 func Tail(path string, q Query) (string, Cursor, error) {
-	current, stamps, err := openCurrent(path)
+	current, stamps, err := openCurrent(path, !q.OneRun)
 	if err != nil {
 		return "", Cursor{}, err
 	}
