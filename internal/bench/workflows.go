@@ -22,7 +22,7 @@ func (h *instance) suite(n int) string {
 }
 
 func measureWorkflows(b *bench) {
-	const each, episodes = 20, 10_000
+	const each, episodes = 100, 10_000
 	h, output := b.instance("").start(), ""
 	flow, tasks := h.flow(each), h.suite(each)
 	agent, nothing := b.program(filepath.Join(h.home, "claude"), "-p", "hello").timing("Done."), b.program("true").timing("")
