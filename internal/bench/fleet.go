@@ -42,12 +42,12 @@ func measureFleet(b *bench) {
 	b.compare("wake-ups, 200 idle", idle[0].wakeUps, "pm2", idle[3].wakeUps, target{})
 
 	const last = "idle-199"
-	lists := interleave(200, h.timing(last, "list"), tmux.timing(last, "list-sessions"), h.timing(last, "list", "--json"))
+	lists := interleave(500, h.timing(last, "list"), tmux.timing(last, "list-sessions"))
 	b.compare("`list`, 200", lists[0].median(), "tmux", lists[1].median(), atMostTimes(1))
 	slow := interleave(3, supervisord.timing(last, "status"), pm2.timing(last, "list"), pm2.timing(last, "jlist"))
 	b.compare("`list`, 200", lists[0].median(), "supervisord", slow[0].median(), target{})
 	b.compare("`list`, 200", lists[0].median(), "pm2", slow[1].median(), target{})
-	b.compare("`list --json`, 200", lists[2].median(), "pm2", slow[2].median(), target{})
+	b.compare("`list --json`, 200", repeat(50, h.timing(last, "list", "--json")).median(), "pm2", slow[2].median(), target{})
 }
 
 // watchdogOnly allows the one ping that can fall in an idleWindow.

@@ -12,7 +12,6 @@ import (
 	"net/http/pprof"
 	"os"
 	"path/filepath"
-	"runtime"
 	"runtime/debug"
 	"strconv"
 	"syscall"
@@ -20,6 +19,7 @@ import (
 
 	"harness/internal/config"
 	"harness/internal/problem"
+	"harness/internal/unsampled"
 )
 
 // trimAfter is how long the fleet must be still before freed memory goes back to the system.
@@ -82,9 +82,9 @@ func (d *daemon) tuneRuntime(context.Context) error {
 	// An idle daemon never collects, so it would keep the garbage of its last burst.
 	d.trimmer = time.AfterFunc(trimAfter, debug.FreeOSMemory)
 	if d.settings.PprofAddr == "" {
-		runtime.MemProfileRate = 0 // nobody could read the samples, whose table takes a megabyte
 		return nil
 	}
+	unsampled.Resume()
 	listener, err := net.Listen("tcp", d.settings.PprofAddr)
 	if err != nil {
 		return problem.Newf(config.ErrorCode, "cannot serve profiles: %v", err).Fix("choose another --pprof-addr")

@@ -44,9 +44,14 @@ func (t *Table) Row(spans ...Span) {
 	for i := range t.columns {
 		var span Span
 		if i < len(spans) {
-			span = Span{Clean(spans[i].Text), spans[i].Tone}
+			span = spans[i]
 		}
-		t.cells = append(t.cells, cell{span, Width(span.Text)})
+		c := t.cells[len(t.cells)-len(t.columns)] // most cells repeat the one above
+		if c.Tone = span.Tone; c.Text != span.Text {
+			c.Text = Clean(span.Text)
+			c.width = Width(c.Text)
+		}
+		t.cells = append(t.cells, c)
 	}
 }
 
