@@ -36,8 +36,8 @@ type member struct {
 	live
 
 	tracker         *agent.Tracker
-	seen            agent.State    // the tracker's latest
-	pricedBy        *config.Config // whose prices the tracker has
+	seen            agent.State             // the tracker's latest
+	prices          map[string]config.Price // that the tracker has
 	holds           []hold
 	queue           []firing
 	skips           map[skipKey]ledger.Run // records that further skips are counted in

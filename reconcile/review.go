@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"maps"
 	"slices"
 	"time"
 
@@ -12,9 +13,9 @@ import (
 // review applies every rule that depends on the clock or on what the agent has done.
 func (f *Fleet) review(m *member, now time.Time) {
 	if m.tracker != nil {
-		if m.pricedBy != f.config {
-			m.pricedBy = f.config
-			m.tracker.Reprice(f.config.Budget.Prices)
+		if prices := f.config.Budget.Prices; !maps.Equal(m.prices, prices) {
+			m.prices = prices
+			m.tracker.Reprice(prices)
 		}
 		f.observe(m, m.tracker.State(), now)
 	}

@@ -128,7 +128,7 @@ func (f *Fleet) follow(m *member, d *draft) {
 		target.Stream = f.Layout.Run(name, id, paths.RunStream)
 	}
 	tracker := f.Observer.Follow(target)
-	m.tracker, m.pricedBy = tracker, f.config
+	m.tracker, m.prices = tracker, f.config.Budget.Prices
 	m.session.Watch(broker.Watch{
 		WaitingAfter: def.WaitingAfter,
 		OnStatus:     tracker.Report,
