@@ -1,15 +1,14 @@
 package ledger
 
 import (
+	jsonv1 "encoding/json"
+	"encoding/json/v2"
 	"errors"
 	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/go-json-experiment/json"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
 const (

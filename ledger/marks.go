@@ -1,12 +1,11 @@
 package ledger
 
 import (
+	"encoding/json/v2"
 	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"github.com/go-json-experiment/json"
 
 	"harness/internal/problem"
 )

@@ -222,6 +222,7 @@ func (r *rig) failCrushTurn() string {
 	path := filepath.Join(r.layout.Home, ".crush", "crush.db")
 	r.must(os.MkdirAll(filepath.Dir(path), 0o700))
 	db := must(sqlite3.Open(path))
+	r.must(db.BusyTimeout(systemdtest.Patience)) // the daemon may be reading it
 	r.must(db.Exec(fmt.Sprintf(`BEGIN;
 		CREATE TABLE sessions (id, parent_session_id, created_at, cost, updated_at);
 		CREATE TABLE messages (id, session_id, created_at, role, model, provider, parts);

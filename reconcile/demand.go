@@ -37,7 +37,7 @@ func (f *Fleet) onDemand(harness string, id int64) *member {
 
 // asking stands for the run's member until the run has an id.
 func (d Demand) asking() *member {
-	return &member{name: d.Def.Name, def: d.Def, live: live{Scope: scopeOnDemand, Env: d.Env}}
+	return &member{name: d.Def.Name, def: d.Def, Scope: scopeOnDemand, Env: d.Env}
 }
 
 // Definition is a harness as it is configured now. The caller must not change it.

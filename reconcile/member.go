@@ -187,7 +187,7 @@ type process struct {
 
 // add registers a member. The caller touches it.
 func (f *Fleet) add(name string, def *config.Harness, from scope) *member {
-	m := &member{name: name, live: live{Scope: from}}
+	m := &member{name: name, Scope: from}
 	m.draining = f.draining && from != scopeOnDemand
 	f.place(m, &m.Main, name)
 	f.redefine(m, def)

@@ -19,7 +19,7 @@ func (f *Fleet) Shutdown(ctx context.Context, in api.ShutdownRequest) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.closing = true
-	how := lifecycle{LifecycleRequest: api.LifecycleRequest{Graceful: in.Graceful, Cap: in.Cap}}
+	how := lifecycle{Graceful: in.Graceful, Cap: in.Cap}
 	for _, m := range slices.Backward(slices.Clone(f.order)) {
 		m.end(order{Outcome: ledger.Interrupted, Reason: ledger.ReasonShutdown, Deadline: how.deadline(m, f.Clock.Now())})
 		f.touch(m)

@@ -18,6 +18,9 @@ jobs:
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 26
       - name: Allow the user namespaces that sandboxes need
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - name: make lint, make test
@@ -46,7 +49,7 @@ jobs:
     if: github.event_name == 'push'
     runs-on: ubuntu-24.04
     container:
-      image: golang:1-trixie # the VM's image is built from the host's Debian mirror
+      image: golang:1.27-trixie # the VM's image is built from the host's Debian mirror
       options: --privileged
     timeout-minutes: 60
     steps:

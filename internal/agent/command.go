@@ -6,8 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"harness/internal/config"
 	"harness/internal/problem"
@@ -127,7 +126,7 @@ func (c *command) session(resume, choose string) {
 	if c.Session = c.in.Resume; c.Session != "" {
 		c.add(resume, c.Session)
 	} else if choose != "" {
-		c.Session = uuid.NewString()
+		c.Session = uuid.New().String()
 		c.add(choose, c.Session)
 	}
 }

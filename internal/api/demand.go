@@ -49,9 +49,8 @@ func (r RunRef) String() string { return r.Name + ":" + strconv.FormatInt(r.ID, 
 
 // ParseRunRef reads NAME:ID.
 func ParseRunRef(text string) (RunRef, error) {
-	colon := strings.LastIndexByte(text, ':') // a name may hold one too
-	name := text[:max(colon, 0)]
-	id, err := strconv.ParseInt(text[colon+1:], 10, 64)
+	name, number, _ := strings.CutLast(text, ":") // a name may hold one too
+	id, err := strconv.ParseInt(number, 10, 64)
 	if err != nil || id < 1 || name == "" {
 		return RunRef{}, problem.Newf(CodeBadRequest, "%q does not name a run", text).Fix("write NAME:ID, such as review:12; harness runs lists them")
 	}

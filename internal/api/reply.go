@@ -2,23 +2,21 @@ package api
 
 import (
 	"bytes"
-	stdjson "encoding/json"
+	jsonv1 "encoding/json"
+	"encoding/json/v2"
 	"reflect"
-
-	"github.com/go-json-experiment/json"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
 // encodeReply writes what `--json` prints, less the indentation.
 func encodeReply[Out any](out Out) ([]byte, error) {
 	var reply bytes.Buffer
-	encoder := stdjson.NewEncoder(&reply)
+	encoder := jsonv1.NewEncoder(&reply)
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(out)
 	return reply.Bytes(), err
 }
 
-// decodeReply takes a third of the time that encoding/json would on a long list.
+// decodeReply reads the reply once, where the older API would check it all first.
 func decodeReply[Out any](reply []byte, out *Out) error {
 	if list := reflect.ValueOf(out).Elem(); list.Kind() == reflect.Slice {
 		list.Grow(1 + bytes.Count(reply, []byte(`},{"`))) // items are large, so growing by steps costs as much as parsing

@@ -41,10 +41,9 @@ func (h Host) Serve(ctx context.Context, lender net.Conn, request api.LendReques
 	sizes := make(chan Size, 1)
 	go func() { end(lent.listen(sizes)) }()
 	go lent.ping(ctx)
-	s := &session{client: h.Client, dial: dialCalls(h.Find), start: h.Start, restart: h.Restart, lent: lent, prefixName: request.Prefix, Options: Options{
+	s := &session{client: h.Client, dial: dialCalls(h.Find), start: h.Start, restart: h.Restart, lent: lent, prefixName: request.Prefix,
 		Name: request.Name, Among: request.Among, In: lent.stream, Out: lent.stream, Size: Size{request.Cols, request.Rows}, Resize: sizes,
-		Hopped: func(name string) { lent.tell(api.FrameHopped, []byte(name)) },
-	}}
+		Hopped: func(name string) { lent.tell(api.FrameHopped, []byte(name)) }}
 	if request.Colors != nil {
 		s.Theme = ui.NewTheme(func(name string) string { return request.Colors[name] })
 	}

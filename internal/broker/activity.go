@@ -187,8 +187,8 @@ func (s *Session) noteLastLine(text []byte) {
 // lastLine looks for a long one from the front, which is many times faster for each byte.
 func lastLine(text []byte) []byte {
 	end := text[max(len(text)-maxLastLine, 0):]
-	if i := bytes.LastIndexByte(end, '\n'); i >= 0 {
-		return end[i+1:]
+	if _, line, found := bytes.CutLast(end, []byte("\n")); found {
+		return line
 	}
 	for i := 0; i >= 0; text = text[i+1:] {
 		i = bytes.IndexByte(text, '\n')

@@ -11,8 +11,8 @@ import (
 
 func (d *daemon) buildRuns() {
 	d.runs = ondemand.New(ondemand.Options{
-		Archive: ondemand.Archive{Layout: d.Layout, History: d.history},
-		Ledger:  d.ledger, Fleet: d.fleet, Config: d.currentConfig, Log: d.log, Keep: ondemand.DefaultKeep,
+		Layout: d.Layout, History: d.history,
+		Ledger: d.ledger, Fleet: d.fleet, Config: d.currentConfig, Log: d.log, Keep: ondemand.DefaultKeep,
 	})
 }
 

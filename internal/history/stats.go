@@ -33,7 +33,7 @@ func (h *History) Stats(ctx context.Context, in api.StatsRequest) ([]api.StatsRo
 		}
 		group := groups[key]
 		if group == nil {
-			group = &tally{StatsRow: api.StatsRow{Key: key, Series: make([]int, seriesLength)}}
+			group = &tally{Key: key, Series: make([]int, seriesLength)}
 			groups[key] = group
 		}
 		group.add(run, slot)

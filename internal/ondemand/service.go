@@ -8,11 +8,10 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"sync"
 
 	"github.com/google/uuid"
-
-	"slices"
 
 	"harness/internal/agent"
 	"harness/internal/api"
@@ -247,7 +246,7 @@ func (s *Service) Preview(ctx context.Context, in api.RunRequest) (preview api.R
 	if in, err = s.recall(in); err != nil {
 		return preview, err
 	}
-	demand, err := s.demandOf(job{stored: stored{Request: in}})
+	demand, err := s.demandOf(job{Request: in})
 	if err != nil {
 		return preview, err
 	}

@@ -28,9 +28,9 @@ func parseStat(line string) (Stat, bool) {
 	// Counted after the command's name, which may hold anything.
 	const state, user, system, reapedUser, reapedSystem, threads, started, pages = 0, 11, 12, 13, 14, 17, 19, 21
 	_, text, _ := strings.Cut(line, "(")
-	end := strings.LastIndexByte(text, ')')
-	fields := strings.Fields(text[end+1:])
-	if end < 0 || len(fields) <= pages {
+	name, rest, _ := strings.CutLast(text, ")")
+	fields := strings.Fields(rest)
+	if len(fields) <= pages {
 		return Stat{}, false
 	}
 	number := func(field int) int64 {
@@ -38,7 +38,7 @@ func parseStat(line string) (Stat, bool) {
 		return n
 	}
 	return Stat{
-		Command: text[:end], Zombie: fields[state] == "Z", Threads: number(threads), Started: number(started),
+		Command: name, Zombie: fields[state] == "Z", Threads: number(threads), Started: number(started),
 		CPU: time.Duration(number(user)+number(system)) * Tick, ReapedCPU: time.Duration(number(reapedUser)+number(reapedSystem)) * Tick,
 		Resident: number(pages) * int64(os.Getpagesize()),
 	}, true

@@ -63,8 +63,8 @@ func newRig(t *testing.T, keep int) *rig {
 func (r *rig) start(keep int) {
 	cfg := &config.Config{Server: config.Server{APIHarnesses: []string{"helper"}}}
 	r.runs = ondemand.New(ondemand.Options{
-		Archive: ondemand.Archive{Layout: r.layout, History: history.New(r.layout, r.ledger, nil)},
-		Ledger:  r.ledger, Fleet: r, Config: func() *config.Config { return cfg }, Log: slog.New(slog.DiscardHandler), Keep: keep,
+		Layout: r.layout, History: history.New(r.layout, r.ledger, nil),
+		Ledger: r.ledger, Fleet: r, Config: func() *config.Config { return cfg }, Log: slog.New(slog.DiscardHandler), Keep: keep,
 	})
 	stop := r.runs.Resume()
 	r.server = New(r.runs, r.keys)

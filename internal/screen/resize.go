@@ -75,7 +75,7 @@ func rewrap(rows []row, cols int, c *cursor) []row {
 				offset = -1
 			}
 			result = append(result, row{
-				cells: cells[:n:n], wrapped: more, painted: line[0].painted, marks: marks{logged: logged, ranOver: more, earlier: line[0].earlier},
+				cells: cells[:n:n], wrapped: more, painted: line[0].painted, logged: logged, ranOver: more, earlier: line[0].earlier,
 			})
 			cells, offset = cells[n:], offset-n
 		}

@@ -51,7 +51,7 @@ func (c *change) draft(name string) (*draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &draft{change: c, Outcome: Outcome{Name: name, File: file.Path(), Source: c.source.String(), Env: c.pkg.Manifest.Env}}
+	d := &draft{change: c, Name: name, File: file.Path(), Source: c.source.String(), Env: c.pkg.Manifest.Env}
 	for _, open := range c.files {
 		if open.Path() == file.Path() {
 			d.file = open

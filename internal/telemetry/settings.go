@@ -94,7 +94,7 @@ func (s settings) lookup(fallback string, names ...string) variable {
 			return variable{name, api.Setting{Value: value, Source: "env_file"}}
 		}
 	}
-	return variable{Setting: api.Setting{Value: fallback, Source: "file"}}
+	return variable{Value: fallback, Source: "file"}
 }
 
 func (v variable) pairs() (map[string]string, error) {

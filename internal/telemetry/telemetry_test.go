@@ -220,7 +220,7 @@ func TestVariablesBeatTheTable(t *testing.T) {
 func FuzzPairs(f *testing.F) {
 	f.Add("a=b, c = d%20e,")
 	f.Fuzz(func(t *testing.T, text string) {
-		pairs, _ := variable{Setting: api.Setting{Value: text}}.pairs()
+		pairs, _ := variable{Value: text}.pairs()
 		for key, value := range pairs {
 			if key == "" || strings.ContainsAny(value, "\r\n") {
 				t.Errorf("%q=%q", key, value)

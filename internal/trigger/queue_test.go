@@ -2,6 +2,7 @@ package trigger
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"os"
@@ -16,8 +17,6 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-
-	"crypto/tls"
 
 	"harness/internal/api"
 	"harness/internal/config"
@@ -107,7 +106,7 @@ func TestQueueRunsAMessageOncePerID(t *testing.T) {
 	awaitCounter(t, s, outcomeSucceeded, 2)
 	n.awaitEmpty(t)
 	events := f.fired()
-	equal(t, *events[0].Queue, QueueEvent{MessageID: "nightly@1", Sequence: 1, Attempt: 1, Payload: Payload{BodyText: "hello"}})
+	equal(t, *events[0].Queue, QueueEvent{MessageID: "nightly@1", Sequence: 1, Attempt: 1, BodyText: "hello"})
 	equal(t, events[1].Values().Untrusted["event.content"], `{"a":1}`)
 	equal(t, publisher.State("queue.jobs"), StateUnbound)
 	equal(t, problem.From(s.enqueue(t.Context(), "other", "", nil)).Code, CodeUnknownQueue)

@@ -53,7 +53,7 @@ type activity struct {
 }
 
 func (m *model) openActivity() tea.Cmd {
-	m.open(&activity{scroll: scroll{follow: true}, only: map[string]bool{}})
+	m.open(&activity{follow: true, only: map[string]bool{}})
 	agents := slices.DeleteFunc(slices.Clone(m.rows), func(r *row) bool { return r.LastStarted.IsZero() || r.Agent == "" })
 	slices.SortFunc(agents, func(a, b *row) int { return a.LastStarted.Compare(b.LastStarted) })
 	var recalls []tea.Cmd

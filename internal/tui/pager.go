@@ -113,7 +113,7 @@ func (m *model) openSources() tea.Cmd {
 }
 
 func (m *model) openLog(name string, request api.LogsRequest) tea.Cmd {
-	p := &pager{name: name, tails: true, scroll: scroll{follow: true}}
+	p := &pager{name: name, tails: true, follow: true}
 	request.Lines = keptLogLines
 	tail := followLog(m.open(p), m.client, request)
 	var rows []string

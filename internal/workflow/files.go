@@ -1,13 +1,12 @@
 package workflow
 
 import (
+	"encoding/json/jsontext"
+	"encoding/json/v2"
 	"errors"
 	"fmt"
 	"reflect"
 	"strings"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"harness/internal/config/tomldoc"
 	"harness/internal/problem"

@@ -17,8 +17,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"github.com/tidwall/gjson"
 )
 
@@ -48,7 +48,7 @@ func Main() {
 	s.cwd, err = syscall.Getwd()
 	check(err)
 	s.store = cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(os.Getenv("HOME"), ".claude"))
-	s.session = cmp.Or(s.flags["--resume"], s.flags["--session-id"], uuid.NewString())
+	s.session = cmp.Or(s.flags["--resume"], s.flags["--session-id"], uuid.New().String())
 	if log := os.Getenv("AGENTTEST_LOG"); log != "" {
 		appendLine(log, fmt.Sprintf(`{"args":%s,"dir":%s,"session":%s}`, encode(os.Args[1:]), encode(s.cwd), encode(s.session)))
 	}

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"uuid"
 
-	"github.com/google/uuid"
 	"golang.org/x/term"
 )
 
@@ -42,7 +42,7 @@ func (s *standIn) converse() int {
 		case "/clear":
 			s.mu.Lock()
 			s.leaveSession()
-			s.session, s.totals = uuid.NewString(), map[string]modelUsage{}
+			s.session, s.totals = uuid.New().String(), map[string]modelUsage{}
 			s.mu.Unlock()
 			s.keep(`"type":"user","isMeta":true,"message":{"role":"user","content":[{"type":"text","text":"<command-name>/clear</command-name>"}]}`)
 			s.declare("idle")
