@@ -262,5 +262,4 @@ func (f *Fleet) afterFiredRun(m *member, record ledger.Run) {
 	m.Failed = record.Outcome.Failure() && !held
 	m.removing = m.removing || m.Scope == scopeOnDemand
 	f.release(m, record.Firing)
-	f.passRoomOn()
 }

@@ -33,6 +33,15 @@ enqueue = "queue.work"
 	}
 }
 
+// The rig's Publish makes the check.
+func TestARunLeavesTheLiveFileBeforeTheNextIsOnRecord(t *testing.T) {
+	r := newRig(t, monday.Add(time.Minute), hourly+`on_overlap = "queue"`)
+	for range 2 {
+		must(r.Trigger(r.context(), api.TriggerRequest{Name: "job"}))
+	}
+	r.awaitRecords("job", "manual:success manual:success")
+}
+
 func TestAQueuedFiringKeepsItsOverride(t *testing.T) {
 	r := newRig(t, monday.Add(time.Minute), hourly+"max_runs_per_day = 1")
 	must(r.Trigger(r.context(), api.TriggerRequest{Name: "job"}))

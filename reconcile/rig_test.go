@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"os"
@@ -234,7 +235,18 @@ func (r *rig) Notify(notice notify.Notice) {
 	r.notices = append(r.notices, notice)
 }
 
-func (*rig) Publish(api.Event)                              {}
+// Publish comes right after a run's first line. A daemon killed there must not have left an earlier run in the
+// live file, or the next one would take the new run for lost.
+func (r *rig) Publish(event api.Event) {
+	if event.Kind != api.EventRunStarted {
+		return
+	}
+	var file liveFile
+	if data, err := os.ReadFile(r.livePath(event.Name)); err == nil && json.Unmarshal(data, &file) == nil && file.Run != nil && !ledger.Trigger(event.Trigger).OnDemand() {
+		r.t.Errorf("run %d of %s is on record, and its live file still has run %d", event.RunID, event.Name, file.Run.Record.ID)
+	}
+}
+
 func (*rig) RunEnded(ledger.Run)                            {}
 func (*rig) SourceState(string) string                      { return "" }
 func (*rig) StampTraces(*config.Harness, *ledger.Run)       {}

@@ -124,6 +124,10 @@ func (f *Fleet) closeRun(m *member) {
 		f.afterResidentRun(m, r, now)
 	}
 	f.noticeEnd(m, *record)
+	f.persist(m) // before the next run is on record, or a crash there would leave it with no member
+	if m.fired() {
+		f.passRoomOn()
+	}
 }
 
 // tidy removes what only a live run needs, and seals and prunes its files.
