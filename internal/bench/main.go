@@ -40,7 +40,7 @@ var areas = []area{
 	{"sweep", measureSweep},
 }
 
-const areaTimeout = 5 * time.Minute
+const areaTimeout = 10 * time.Minute
 
 func main() {
 	var err error
@@ -69,16 +69,21 @@ func measure(only string) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	// Nothing is deleted until the end: on some file systems that slows the making of files for minutes.
+	root, err := os.MkdirTemp("/var/tmp", "bench")
+	if err != nil {
+		return err
+	}
 	var results report
 	for _, a := range areas {
 		if selected.MatchString(a.name) && ctx.Err() == nil {
 			started := time.Now()
-			err = errors.Join(err, a.run(ctx, &results))
+			err = errors.Join(err, a.run(ctx, root, &results))
 			fmt.Fprintf(os.Stderr, "%s took %.0f s\n", a.name, time.Since(started).Seconds())
 		}
 	}
 	fmt.Print(results)
-	return errors.Join(err, ctx.Err())
+	return errors.Join(err, ctx.Err(), os.RemoveAll(root))
 }
 
 // bench is one area being measured. Its helpers give up on the area by panicking with a failure.
@@ -92,13 +97,12 @@ type bench struct {
 
 type failure struct{ error }
 
-func (a area) run(ctx context.Context, results *report) error {
+func (a area) run(ctx context.Context, root string, results *report) error {
 	ctx, cancel := context.WithTimeout(ctx, areaTimeout)
 	defer cancel()
 	b := &bench{ctx: ctx, area: a.name, results: results}
 	err := attempt(func() {
-		b.dir = must(os.MkdirTemp("/var/tmp", "bench"))
-		b.cleanup(func() { check(os.RemoveAll(b.dir)) })
+		b.dir = must(os.MkdirTemp(root, ""))
 		a.measure(b)
 	})
 	b.ctx, cancel = context.WithTimeout(context.Background(), time.Minute)

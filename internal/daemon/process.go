@@ -79,6 +79,9 @@ func (d *daemon) tuneRuntime(context.Context) error {
 	if d.settings.Source("memory-limit") != config.FromDefault {
 		debug.SetMemoryLimit(cmp.Or(d.settings.MemoryLimit, 1<<63-1))
 	}
+	if os.Getenv("GOGC") == "" {
+		paceCollector()
+	}
 	// An idle daemon never collects, so it would keep the garbage of its last burst.
 	d.trimmer = time.AfterFunc(trimAfter, debug.FreeOSMemory)
 	if d.settings.PprofAddr == "" {
