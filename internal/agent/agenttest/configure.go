@@ -28,7 +28,7 @@ func (m *Model) Configure(kind config.Kind, home string) (Setup, error) {
 		setup = Setup{[]string{"MOCK_KEY=dummy"}, "gpt-5.1-codex"}
 		files[".codex/config.toml"] = fmt.Sprintf("model = %q\nmodel_provider = \"mock\"\n\n[model_providers.mock]\nname = \"mock\"\nbase_url = %q\nenv_key = \"MOCK_KEY\"\nwire_api = \"responses\"\n", setup.Model, m.URL+"/v1")
 	case config.KindOpencode:
-		setup = Setup{[]string{"OPENCODE_DISABLE_MODELS_FETCH=1"}, "anthropic/claude-sonnet-4-5"}
+		setup = Setup{[]string{"OPENCODE_DISABLE_MODELS_FETCH=1"}, "anthropic/claude-sonnet-4-6"}
 		files[".config/opencode/opencode.json"] = fmt.Sprintf(`{"model":%q,"provider":{"anthropic":{"options":{"baseURL":%q,"apiKey":"dummy"}}}}`, setup.Model, m.URL+"/v1")
 	case config.KindCrush:
 		setup = Setup{[]string{"CRUSH_DISABLE_PROVIDER_AUTO_UPDATE=1", "CRUSH_DISABLE_METRICS=1"}, "mock/m1"}
