@@ -119,7 +119,7 @@ func (f *Fleet) recoverRuns(sameBoot bool) {
 			m.Run.recorded = false
 		case m != nil && m.Run == nil && sameBoot && !record.Trigger.OnDemand():
 			f.carry(m, record) // the last daemon admitted it, and died before it could start anything
-			m.Next = nil
+			m.Next, m.Held = nil, false
 		default:
 			f.interrupt(m, record)
 		}

@@ -156,6 +156,7 @@ func (f *Fleet) reviewIntent(m *member, now time.Time) {
 	if m.Next.Delay > 0 && !m.reached(m.Next.NotBefore, now) {
 		return
 	}
+	f.persist(m) // the intent behind this run, for a daemon that finds only its record
 	if m.Next.Trigger == ledger.TriggerRestart {
 		m.Restarts++
 	}

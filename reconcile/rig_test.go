@@ -235,15 +235,19 @@ func (r *rig) Notify(notice notify.Notice) {
 	r.notices = append(r.notices, notice)
 }
 
-// Publish comes right after a run's first line. A daemon killed there must not have left an earlier run in the
-// live file, or the next one would take the new run for lost.
+// Publish comes right after a run's first line. A daemon killed there must not have left an earlier run or
+// intent in the live file, or the next one would lose the new run.
 func (r *rig) Publish(event api.Event) {
 	if event.Kind != api.EventRunStarted {
 		return
 	}
 	var file liveFile
-	if data, err := os.ReadFile(r.livePath(event.Name)); err == nil && json.Unmarshal(data, &file) == nil && file.Run != nil && !ledger.Trigger(event.Trigger).OnDemand() {
+	switch data, err := os.ReadFile(r.livePath(event.Name)); {
+	case err != nil || json.Unmarshal(data, &file) != nil || ledger.Trigger(event.Trigger).OnDemand():
+	case file.Run != nil:
 		r.t.Errorf("run %d of %s is on record, and its live file still has run %d", event.RunID, event.Name, file.Run.Record.ID)
+	case !r.members[event.Name].fired() && (file.Failed || !file.Saved.Enabled):
+		r.t.Errorf("run %d of %s is on record, and its live file has no intent to run", event.RunID, event.Name)
 	}
 }
 

@@ -17,7 +17,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5
         with:
-          go-version-file: go.mod
+          go-version: 1.27.x
       - uses: actions/setup-node@v4
         with:
           node-version: 26
@@ -36,7 +36,7 @@ jobs:
           fetch-depth: 0 # the version comes from the tags
       - uses: actions/setup-go@v5
         with:
-          go-version-file: go.mod
+          go-version: 1.27.x
       - run: make package MAINTAINER="$GITHUB_REPOSITORY_OWNER <$GITHUB_REPOSITORY_OWNER@users.noreply.github.com>"
       - run: sudo apt-get update && sudo apt-get install -y --no-install-recommends lintian
       - run: lintian --fail-on error dist/*.deb

@@ -235,6 +235,13 @@ func TestEveryVerbHasHelpAndAnExample(t *testing.T) {
 	visit(Command())
 }
 
+func TestHelpShowsASwitchByItsNameAlone(t *testing.T) {
+	stop, _, _ := Command().Find([]string{"stop"})
+	if help := stop.UsageString(); !strings.Contains(help, "-a, --all  ") || !strings.Contains(help, "--json  ") || strings.Contains(help, "false") {
+		t.Error(help)
+	}
+}
+
 func TestEverySettingHasItsFlag(t *testing.T) {
 	settings, err := config.ResolveSettings(nil, func(string) string { return "" }, nil, paths.New("/home", "/state", ""))
 	cmd, _, _ := Command().Find([]string{"daemon", "run"})

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"harness/internal/api"
 )
@@ -135,6 +136,7 @@ they fail, fired by schedules and events, and always there to attach to.`,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.accept(cmd) },
 		RunE:              func(cmd *cobra.Command, _ []string) error { return runBare(cmd.Context(), a) },
 	}
+	root.SetUsageFunc(withPlainSwitches(root.UsageFunc()))
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.socketFlag, "socket", "", "the daemon's socket `PATH` (default $XDG_RUNTIME_DIR/harness.sock)")
 	flags.StringVar(&a.configFlag, "config", "", "the global config `FILE` (default ~/.config/harness/harness.toml)")
@@ -160,4 +162,18 @@ they fail, fired by schedules and events, and always there to attach to.`,
 		}
 	}
 	return root
+}
+
+// withPlainSwitches keeps pflag from writing [=true|false] after each switch.
+func withPlainSwitches(usage func(*cobra.Command) error) func(*cobra.Command) error {
+	return func(cmd *cobra.Command) error {
+		for _, flags := range []*pflag.FlagSet{cmd.LocalFlags(), cmd.InheritedFlags()} {
+			flags.VisitAll(func(flag *pflag.Flag) {
+				if flag.Value.Type() == "bool" {
+					flag.Value = struct{ pflag.Value }{flag.Value}
+				}
+			})
+		}
+		return usage(cmd)
+	}
 }

@@ -101,20 +101,19 @@ func (a *Archiver) Sweep(dir string) {
 	})
 }
 
-// SweepRuns seals the files under dir that finished accepts, unless they have just been written.
+// SweepRuns seals the files under dir that finished accepts.
 func (a *Archiver) SweepRuns(dir string, finished func(path string) bool) {
-	before := time.Now().Add(-time.Second)
 	a.spawn(func() {
 		var leftovers []string
 		_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && entry.Type().IsRegular() && finished(path) {
-				if info, err := entry.Info(); err == nil && info.ModTime().Before(before) {
-					leftovers = append(leftovers, path)
-				}
+				leftovers = append(leftovers, path)
 			}
 			return a.ctx.Err()
 		})
-		a.packAll(leftovers)
+		if len(leftovers) > 0 {
+			a.Seal(leftovers...)
+		}
 	})
 }
 

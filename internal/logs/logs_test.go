@@ -307,3 +307,16 @@ func BenchmarkTail(b *testing.B) {
 		})
 	}
 }
+
+func TestTheNextArchiverSealsWhatWaitedForCalm(t *testing.T) {
+	dir, trouble := t.TempDir(), func(err error) { t.Error(err) }
+	path := filepath.Join(dir, "1.log")
+	must(t, os.WriteFile(path, []byte("one\n"), 0o600), nil)
+	first, next := NewArchiver(true, trouble), NewArchiver(true, trouble)
+	first.Seal(path)
+	first.Close()
+	defer next.Close()
+	next.SweepRuns(dir, func(string) bool { return true })
+	eventually(t, "the plain file to go", func() bool { return !exists(path) })
+	must(t, tailOf(t, path, Query{}), "one\n")
+}

@@ -8,7 +8,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
-	"encoding/json/jsontext"
 	"fmt"
 	"mime"
 	"slices"
@@ -93,16 +92,11 @@ func (p Payload) size() int { return len(p.Body) + len(p.BodyText) + len(p.BodyB
 // embeddable reports whether body is JSON that stays within the decoder's depth limit of
 // 10,000 once it sits two levels down in an event.
 func embeddable(body []byte) bool {
-	if !validJSON(body) {
+	if !json.Valid(body) {
 		return false
 	}
 	return bytes.Count(body, []byte("["))+bytes.Count(body, []byte("{")) < 9000 ||
-		validJSON(fmt.Appendf(nil, "[[%s]]", body))
-}
-
-// validJSON accepts what json.Valid does, in a fifth of the time.
-func validJSON(text jsontext.Value) bool {
-	return text.IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+		json.Valid(fmt.Appendf(nil, "[[%s]]", body))
 }
 
 func isJSONType(contentType string) bool {

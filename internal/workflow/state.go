@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"errors"
 	"io/fs"
 	"os"
@@ -168,12 +169,19 @@ func (s *State) Same(settings Settings) error {
 	}
 	for _, fields := range []map[string]json.RawMessage{now, s.head.Settings} {
 		for name := range fields {
-			if !bytes.Equal(now[name], s.head.Settings[name]) {
+			if spelling(now[name]) != spelling(s.head.Settings[name]) {
 				return s.changed("its " + strings.ReplaceAll(name, "_", "-") + " setting has changed")
 			}
 		}
 	}
 	return nil
+}
+
+// spelling is the same for equal values, however an encoder escaped their strings.
+func spelling(value jsontext.Value) string {
+	value = value.Clone()
+	_ = value.Format() // a missing one stays empty
+	return string(value)
 }
 
 func (s *State) changed(what string) error {

@@ -1,8 +1,10 @@
 package workflow
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -249,4 +251,18 @@ func TestResumeVersion1(t *testing.T) {
 	if requests := daemon.Requests(); len(requests) != 1 || !strings.Contains(requests[0].Text, "version: 1.2") {
 		t.Errorf("the resume asked for %+v", requests)
 	}
+}
+
+func TestSettingsAreTheSameHoweverTheyWereEscaped(t *testing.T) {
+	state := &State{}
+	state.head.Settings = map[string]json.RawMessage{"model": json.RawMessage(`"caf\u00e9"`)}
+	stored, err := Settings{}.fields()
+	if err != nil {
+		t.Fatal(err)
+	}
+	maps.Copy(state.head.Settings, stored)
+	if err := state.Same(Settings{Model: "café"}); err != nil {
+		t.Error(err)
+	}
+	wantError(t, "another model", state.Same(Settings{Model: "cafe"}), "its model setting has changed")
 }
