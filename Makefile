@@ -7,7 +7,7 @@ GOLANGCI ?= .tools/golangci-lint-$(GOLANGCI_VERSION)/golangci-lint
 PM2_VERSION := 7.1.5
 PM2 := .tools/pm2-$(PM2_VERSION)/node_modules/pm2/bin/pm2
 
-NFPM_VERSION := v2.49.2
+NFPM_VERSION := v2.49.1
 NFPM ?= .tools/nfpm-$(NFPM_VERSION)/nfpm
 ARCHES ?= amd64 arm64
 FORMATS ?= deb rpm archlinux tar
