@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"harness/internal/api"
+	"harness/internal/paths"
+	"harness/systemd/systemdtest"
 )
 
 func TestAWindowThatWaitsForItsQueueOutlastsTheDaemon(t *testing.T) {
@@ -40,6 +42,22 @@ func TestARunLeavesTheLiveFileBeforeTheNextIsOnRecord(t *testing.T) {
 		must(r.Trigger(r.context(), api.TriggerRequest{Name: "job"}))
 	}
 	r.awaitRecords("job", "manual:success manual:success")
+}
+
+func TestAHarnessThatWentWithNoDaemonLeavesNoDirectory(t *testing.T) {
+	r := newRig(t, monday.Add(time.Minute), hourly+"[harness.gone]\nharness = 'command'\nargv = ['true']\n")
+	r.must(r.AwaitApplied(r.context()))
+	there := func(name string) bool { _, err := os.Stat(r.layout.UnitDir(paths.ID(name))); return err == nil }
+	if !there("gone") {
+		t.Fatal("it never had a directory")
+	}
+	r.stop()
+	r.load(hourly)
+	r.boot()
+	systemdtest.Eventually(t, "its directory to go", func() bool { return !there("gone") })
+	if !there("job") {
+		t.Error("the job's directory went too")
+	}
 }
 
 func TestAQueuedFiringKeepsItsOverride(t *testing.T) {

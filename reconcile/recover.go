@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -261,6 +262,7 @@ func (f *Fleet) recoverUnits(listed []systemd.Listed) (orphans []string) {
 	return orphans
 }
 
+// removeOrphans clears away what is left of harnesses that went while no daemon ran.
 func (f *Fleet) removeOrphans(units []string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -270,6 +272,12 @@ func (f *Fleet) removeOrphans(units []string) {
 		}
 		if err := f.ask(0, func(ctx context.Context) error { return f.Manager.Remove(ctx, unit) }); err != nil {
 			f.Log.Warn("cannot remove a unit that no harness owns", "unit", unit, "error", err)
+		}
+	}
+	dirs, _ := os.ReadDir(f.Layout.UnitDir("")) // there may be none yet
+	for _, dir := range dirs {
+		if f.slots[dir.Name()] == nil && !f.halted {
+			_ = os.RemoveAll(f.Layout.UnitDir(dir.Name())) // or the next daemon tries again
 		}
 	}
 }
