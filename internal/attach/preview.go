@@ -11,8 +11,8 @@ import (
 // A preview pauses after each burst of bytes. Under a flood it so falls behind, and the daemon
 // skips it ahead: following every byte would take CPU from the guest.
 const (
-	previewBurst = 64 << 10
-	previewPause = 50 * time.Millisecond
+	previewBurst = 256 << 10
+	previewPause = 200 * time.Millisecond
 )
 
 // Preview is a live, read-only picture of a harness. It never resizes the guest, and is safe for concurrent use.

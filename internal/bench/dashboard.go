@@ -36,11 +36,15 @@ func measureDashboard(b *bench) {
 	b.record("nothing changes, with the daemon's share", figure{idle[0].cpu.value + idle[1].cpu.value, "% CPU"}, atMost(1, "% CPU"))
 	t.close()
 
+	const rest = 200 * time.Millisecond
 	printing := timed(func() { flood.print() })
-	taken := interleave(5, printing, func() time.Duration {
+	taken := interleave(21, func() time.Duration {
+		b.pause(rest) // so that both begin on idle cores
+		return printing()
+	}, func() time.Duration {
 		t := open()
 		defer t.close()
-		t.drain(200 * time.Millisecond)
+		t.drain(rest)
 		go t.discard(b.ctx)
 		return printing()
 	})
