@@ -40,18 +40,23 @@ func awaitCount(t *testing.T, what string, want int, count func() int) {
 
 // awaitDelivered waits out the backlog, which on a slow machine is long.
 func (s *soak) awaitDelivered() {
-	defer func() {
-		ran := s.seen("queued.seen")
-		for _, run := range s.records("queued") {
-			if s.Failed() && ran[run.EventID] != 1 {
-				log, _, _ := logs.Tail(s.layout.Run(run.Harness, run.ID, paths.RunLog), logs.Query{OneRun: true})
-				s.Logf("%s ran %d times: %+v\n%s", run.EventID, ran[run.EventID], run, log)
-			}
-		}
-	}()
+	defer s.explainUndelivered()
 	awaitCount(s.T, "the runs", len(s.delivered), func() int { return len(s.seen("queued.seen")) })
 	s.await("queued", api.Stopped)
 	s.await("skipping", api.Stopped)
+}
+
+func (s *soak) explainUndelivered() {
+	if !s.Failed() {
+		return
+	}
+	ran := s.seen("queued.seen")
+	for _, run := range s.records("queued") {
+		if ran[run.EventID] != 1 {
+			log, _, _ := logs.Tail(s.layout.Run(run.Harness, run.ID, paths.RunLog), logs.Query{OneRun: true})
+			s.Logf("%s ran %d times: %+v\n%s", run.EventID, ran[run.EventID], run, log)
+		}
+	}
 }
 
 // The daemon is killed with deliveries in flight, and the senders retry those that get no answer.
