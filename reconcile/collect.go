@@ -44,9 +44,14 @@ func (f *Fleet) collect(s *slot) error {
 		if exit.Invocation == status.InvocationID && status.MainPID != 0 {
 			continue // it is still alive: the record is newer than the status, or the program wrote it
 		}
-		f.noteExit(s, seen.explain(s, exit, i == len(seen.exits)-1))
+		if exit.Invocation != s.reaped {
+			f.noteExit(s, seen.explain(s, exit, i == len(seen.exits)-1))
+		}
 		f.persist(m)
 		launch.Forget(f.Layout, s.id, exit.Invocation)
+	}
+	if status.InvocationID != s.reaped || status.Active.Down() {
+		s.reaped = ""
 	}
 	if proc := s.process(); proc != nil && (status.Active.Down() || status.InvocationID != proc.Invocation) {
 		f.ended(s, nil)

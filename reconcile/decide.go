@@ -11,6 +11,7 @@ type step int
 const (
 	rest        step = iota
 	stepCollect      // read exit records and the unit's state
+	stepReap         // take an exit from the manager, ahead of its record
 	stepVet          // check that a caller is the unit's launcher
 	stepStop
 	stepDefine

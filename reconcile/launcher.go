@@ -40,6 +40,11 @@ func (f *Fleet) Exited(id string) {
 		return
 	}
 	m := s.member
+	if s.reaped != "" {
+		s.reaped = "" // its record stays, in case we die before the exit is stored
+		f.touch(m)
+		return
+	}
 	s.cued = true
 	f.touch(m)
 	ctx, cancel := context.WithTimeout(context.Background(), managerTimeout)
@@ -78,7 +83,7 @@ func (f *Fleet) cue(unit string) {
 		slots = f.slots
 	}
 	for _, s := range slots {
-		if s != nil && s.Up && !s.Stopping {
+		if s != nil && (s.Up || s.reaped != "") && !s.Stopping {
 			s.cued = true
 			f.touch(s.member)
 		}

@@ -111,8 +111,10 @@ type slot struct {
 	member   *member
 	unit, id string
 	cued     bool
-	looking  bool // a cue is being followed up
-	leaving  bool // the manager is stopping its program, for someone else
+	exited   bool   // the manager may be able to say how its program ended
+	reaped   string // the invocation whose exit the manager told, until its ExecStopPost calls
+	looking  bool   // a cue is being followed up
+	leaving  bool   // the manager is stopping its program, for someone else
 	stray    bool
 	callers  []*caller
 	launcher *caller

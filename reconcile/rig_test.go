@@ -90,6 +90,8 @@ type rig struct {
 	stop    func()
 	offline atomic.Bool
 
+	holdExits atomic.Pointer[context.Context] // the fleet hears no ExecStopPost until it is done
+
 	told    sync.Mutex
 	notices []notify.Notice
 }
@@ -146,7 +148,7 @@ func (r *rig) boot() {
 	listener := must(launch.Listen(r.layout, nil))
 	r.must(r.Recover(r.context(), r.config))
 	r.clock.Listen(r.ring)
-	go launch.Serve(listener, r.Fleet)
+	go launch.Serve(listener, helpers{r.Fleet, r})
 	r.stop = func() {
 		r.must(r.Close())
 		options.Broker.Close()
@@ -154,6 +156,19 @@ func (r *rig) boot() {
 			r.must(closer())
 		}
 	}
+}
+
+// helpers is the fleet's end of the launch socket.
+type helpers struct {
+	*Fleet
+	rig *rig
+}
+
+func (h helpers) Exited(id string) {
+	if held := h.rig.holdExits.Load(); held != nil {
+		<-(*held).Done()
+	}
+	h.Fleet.Exited(id)
 }
 
 // shutDown is `daemon stop`.

@@ -37,13 +37,15 @@ func (f *Fleet) nextStep(m *member, now time.Time) (step, *slot) {
 	facts := m.facts(&m.Main)
 	facts.Stale = !leaving && m.defined != m.service && (m.active() == &m.Main || m.undefinable != m.service)
 	switch next := decide(m.wants(&m.Main), facts); {
+	case next == rest && m.Main.exited:
+		return stepReap, &m.Main
 	case m.Run != nil && m.Run.Stage == stageDone && !facts.Cued:
 		return stepClose, nil
 	case next == stepSpawn && m.Main.pinned() && m.Limits != m.def.Limits:
 		return stepLimits, nil // or the launcher would refuse for want of them
 	case next != rest:
 		return next, &m.Main
-	case leaving && m.Run == nil:
+	case leaving && m.Run == nil && (m.Main.reaped == "" || f.closing): // ExecStopPost needs the unit's directory
 		return stepRemove, &m.Main
 	case leaving:
 		return rest, nil
@@ -105,6 +107,8 @@ func (f *Fleet) take(next step, m *member, s *slot) error {
 	switch next {
 	case stepCollect:
 		return f.collect(s)
+	case stepReap:
+		f.reap(s)
 	case stepVet:
 		return f.vet(s)
 	case stepStop:

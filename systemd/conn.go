@@ -33,6 +33,7 @@ type Conn struct {
 	ctx       context.Context // ends at Close
 	cancel    context.CancelFunc
 	cues      Cues
+	exits     Cues
 	sandboxes atomic.Bool // one has been seen to work
 	exiting   atomic.Bool // the manager is shutting down, so a lost connection is no daemon-reexec
 
@@ -291,9 +292,13 @@ func (c *Conn) Name() string { return "systemd" }
 // Watch implements Manager.
 func (c *Conn) Watch(cue func(unit string)) { c.cues.Watch(cue) }
 
+// WatchExits implements Manager.
+func (c *Conn) WatchExits(cue func(unit string)) { c.exits.Watch(cue) }
+
 // Close leaves every unit as it is.
 func (c *Conn) Close() error {
 	c.cues.Watch(nil)
+	c.exits.Watch(nil)
 	c.cancel()
 	return nil
 }

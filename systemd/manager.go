@@ -45,6 +45,11 @@ type Manager interface {
 	// Watch sets the function that hears of a unit that may have gone down or be stopping, anyone's included,
 	// or "" when news may have been missed. Calls come one at a time and may use the manager.
 	Watch(cue func(unit string))
+	// WatchExits is Watch for a unit that Exit may have news of.
+	WatchExits(cue func(unit string))
+	// Exit tells how a service ended while its ExecStopPost runs. It is nil at any other time,
+	// after a death by a signal, and while the unit has a job.
+	Exit(ctx context.Context, unit string) (*Exit, error)
 	Close() error
 }
 
@@ -74,6 +79,9 @@ const (
 	Failed       State = "failed"
 )
 
+// SubStopPost is the Sub of a service whose ExecStopPost runs.
+const SubStopPost = "stop-post"
+
 // Down reports that the unit has no process and will not restart by itself.
 func (s State) Down() bool { return s == Inactive || s == Failed }
 
@@ -101,6 +109,13 @@ type Status struct {
 	Stopped      bool   // it is down, and was on its way there before its main process ended
 	Cgroup       string // below the cgroup root; empty when there is none
 	Fingerprint  string
+}
+
+// Exit is the end of a service that ended by itself, and has no process of its program left.
+type Exit struct {
+	InvocationID string
+	Code         int
+	Usage        Usage
 }
 
 // Listed is one row of List.

@@ -59,7 +59,7 @@ func (s *sieve) next() error {
 	}
 	has := func(text string) bool { return bytes.Contains(s.buffer, []byte(text)) }
 	if dbus.Type(s.buffer[1]) != dbus.TypeSignal || has("JobRemoved\x00") ||
-		has("ActiveState\x00") && (has("\x00inactive\x00") || has("\x00failed\x00") || has("\x00stop-sigterm\x00")) {
+		has("ActiveState\x00") && (has("\x00inactive\x00") || has("\x00failed\x00") || has("\x00stop-sigterm\x00") || has("\x00stop-post\x00")) {
 		s.pending = s.buffer
 	}
 	return nil
@@ -83,17 +83,26 @@ func (s signals) DeliverSignal(_, member string, signal *dbus.Signal) {
 		}
 		changed, _ := signal.Body[1].(map[string]dbus.Variant)
 		state, _ := changed["ActiveState"].Value().(string)
-		var job struct {
-			ID   uint32
-			Path dbus.ObjectPath
-		}
+		sub, _ := changed["SubState"].Value().(string)
+		var job pendingJob
 		v, ok := changed["Job"]
 		asked := ok && v.Store(&job) == nil && job.ID != 0
+		switch {
+		case sub == SubStopPost:
+			if !asked {
+				s.c.exits.Send(unitAt(signal.Path))
+			}
 		// For a unit that is down, the end of its job brings another signal.
-		if State(state).Down() && !asked || State(state) == Deactivating && asked {
+		case State(state).Down() && !asked, State(state) == Deactivating && asked:
 			s.c.cues.Send(unitAt(signal.Path))
 		}
 	}
+}
+
+// pendingJob is a unit's Job property. Its ID is zero for none.
+type pendingJob struct {
+	ID   uint32
+	Path dbus.ObjectPath
 }
 
 // unitAt decodes a unit's object path, which is percent-encoded with "_" for "%".

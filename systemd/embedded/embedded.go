@@ -38,6 +38,7 @@ func Choose(ctx context.Context, choice string) (systemd.Manager, error) {
 // Manager implements systemd.Manager.
 type Manager struct {
 	cues      systemd.Cues
+	exits     systemd.Cues
 	children  *children
 	readiness *net.UnixConn
 	running   sync.WaitGroup
@@ -164,6 +165,16 @@ func (m *Manager) Status(_ context.Context, name string) (systemd.Status, error)
 	return inactive(), nil
 }
 
+// Exit implements systemd.Manager.
+func (m *Manager) Exit(_ context.Context, name string) (*systemd.Exit, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if u := m.units[name]; u != nil && u.status.Job == systemd.NoJob {
+		return u.exit, nil
+	}
+	return nil, nil
+}
+
 // List implements systemd.Manager.
 func (m *Manager) List(_ context.Context, patterns ...string) ([]systemd.Listed, error) {
 	m.mu.Lock()
@@ -220,9 +231,13 @@ func (m *Manager) ShuttingDown(context.Context) bool {
 // Watch implements systemd.Manager.
 func (m *Manager) Watch(cue func(unit string)) { m.cues.Watch(cue) }
 
+// WatchExits implements systemd.Manager.
+func (m *Manager) WatchExits(cue func(unit string)) { m.exits.Watch(cue) }
+
 // Close stops every unit.
 func (m *Manager) Close() error {
 	m.cues.Watch(nil)
+	m.exits.Watch(nil)
 	m.mu.Lock()
 	again := m.closed
 	m.closed = true

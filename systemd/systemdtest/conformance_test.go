@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -230,6 +231,45 @@ func TestRunIsCollectedAndCued(t *testing.T) {
 		d.Must(d.Remove(t.Context(), s.Name))
 		equal(t, "the bystander's main PID", d.Look(bystander.Name).MainPID, waiting.PID)
 		equal(t, "looking at an unloaded unit cues it again", len(cued) > 4, false)
+	})
+}
+
+func TestExitIsToldDuringExecStopPost(t *testing.T) {
+	conform(t, func(t *testing.T, d *Daemon) {
+		for name, c := range map[string]struct {
+			script     string
+			stop, told bool
+		}{"exits": {"exit 7", false, true}, "killed": {"kill -9 $$", false, false}, "stopped": {"trap 'exit 7' TERM; echo; while :; do sleep 0.01; done", true, false}} {
+			s := d.Know(d.Units.OnDemand(name, d.Harness("a", config.RestartNo)))
+			gate := filepath.Join(d.Layout.Home, name)
+			s.ExecStopPost = []string{"/bin/sh", "-c", "until [ -e " + gate + " ]\ndo sleep 0.01\ndone"}
+			cued := make(chan string, 100)
+			d.WatchExits(func(unit string) {
+				if unit == s.Name {
+					cued <- unit
+				}
+			})
+			d.Must(d.Run(t.Context(), s))
+			launch := d.NextLaunch()
+			exit, err := d.Exit(t.Context(), s.Name)
+			equal(t, "told of a launcher that waits", exit != nil || err != nil, false)
+			if output := launch.Shell(c.script); c.stop {
+				output.Line()
+				go d.Stop(t.Context(), s.Name) //nolint:errcheck // the unit's state is looked at below
+			}
+			Eventually(t, "ExecStopPost runs", func() bool { return d.Look(s.Name).Sub == systemd.SubStopPost })
+			exit, err = d.Exit(t.Context(), s.Name)
+			d.Must(err)
+			if equal(t, "told that it "+name, exit != nil, c.told); c.told {
+				Receive(t, cued)
+				equal(t, "code", exit.Code, 7)
+				equal(t, "invocation", exit.InvocationID, launch.Invocation)
+			}
+			d.Must(os.WriteFile(gate, nil, 0o600))
+			d.Await(s.Name, systemd.Inactive)
+			exit, err = d.Exit(t.Context(), s.Name)
+			equal(t, "told of a unit that is gone", exit != nil || err != nil, false)
+		}
 	})
 }
 
