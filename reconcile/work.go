@@ -227,6 +227,10 @@ func (f *Fleet) startUnit(s *slot) error {
 		return f.Manager.Run(ctx, service)
 	})
 	if err == nil {
+		if r := m.Run; r != nil && m.fired() {
+			runLog := r.Record.Log
+			f.unlocked(func() { m.session.CreateRunLog(runLog) }) // while the manager works, rather than while the launcher waits
+		}
 		return nil
 	}
 	s.Up = false

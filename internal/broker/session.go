@@ -83,6 +83,15 @@ func (s *Session) NoteRun(runLog, text string) {
 	}
 }
 
+// CreateRunLog makes a run's log ahead of its first line, which reports any failure.
+func (s *Session) CreateRunLog(runLog string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w := logs.Writer{Path: runLog}
+	defer w.Close()
+	_, _ = w.Prepare(time.Now())
+}
+
 func (s *Session) ownLog() []*logs.Writer {
 	if s.owner != "" {
 		return nil
