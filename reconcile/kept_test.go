@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"harness/internal/api"
-	"harness/internal/paths"
 	"harness/systemd/systemdtest"
 )
 
@@ -47,15 +46,14 @@ func TestARunLeavesTheLiveFileBeforeTheNextIsOnRecord(t *testing.T) {
 func TestAHarnessThatWentWithNoDaemonLeavesNoDirectory(t *testing.T) {
 	r := newRig(t, monday.Add(time.Minute), hourly+"[harness.gone]\nharness = 'command'\nargv = ['true']\n")
 	r.must(r.AwaitApplied(r.context()))
-	there := func(name string) bool { _, err := os.Stat(r.layout.UnitDir(paths.ID(name))); return err == nil }
-	if !there("gone") {
+	if !r.hasUnitDir("gone") {
 		t.Fatal("it never had a directory")
 	}
 	r.stop()
 	r.load(hourly)
 	r.boot()
-	systemdtest.Eventually(t, "its directory to go", func() bool { return !there("gone") })
-	if !there("job") {
+	systemdtest.Eventually(t, "its directory to go", func() bool { return !r.hasUnitDir("gone") })
+	if !r.hasUnitDir("job") {
 		t.Error("the job's directory went too")
 	}
 }

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"context"
+	"os"
 	"slices"
 
 	"harness/internal/launch"
@@ -36,16 +37,16 @@ func (f *Fleet) Exited(id string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	s := f.slots[id]
-	if s == nil || s.Stopping {
+	if s == nil {
+		_ = os.RemoveAll(f.Layout.UnitDir(id)) // its record has made the directory again; or else the next daemon removes it
+		return
+	}
+	if s.Stopping {
 		return
 	}
 	m := s.member
-	if s.reaped != "" {
-		s.reaped = "" // its record stays, in case we die before the exit is stored
-		f.touch(m)
-		return
-	}
-	s.cued = true
+	s.cued = s.cued || s.reaped == ""
+	s.reaped = "" // its record stays, in case we die before the exit is stored
 	f.touch(m)
 	ctx, cancel := context.WithTimeout(context.Background(), managerTimeout)
 	defer cancel()

@@ -2,13 +2,14 @@ package reconcile
 
 import (
 	"context"
+	"os"
 
 	"harness/internal/launch"
 	"harness/systemd"
 )
 
-// cueExit hears that a unit's ExecStopPost is starting. An on-demand run need not wait for it, since its
-// unit is never started again.
+// cueExit hears that a unit's ExecStopPost is starting. An on-demand run need not wait for it, since no
+// later run needs its unit.
 func (f *Fleet) cueExit(unit string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -20,7 +21,8 @@ func (f *Fleet) cueExit(unit string) {
 
 // reap deals with a plain exit as the manager tells it. Whenever it does nothing, ExecStopPost's record will.
 func (f *Fleet) reap(s *slot) {
-	s.exited = false
+	s.exited, s.looking = false, true
+	defer func() { s.looking = false }()
 	proc := s.process()
 	if proc == nil {
 		return
@@ -34,6 +36,7 @@ func (f *Fleet) reap(s *slot) {
 		return
 	}
 	s.reaped = exit.InvocationID
+	_ = os.Chmod(f.Layout.UnitDir(s.id), 0o700) // the program may have locked it; tidy reports what is still in the way
 	f.noteExit(s, launch.Exit{
 		Invocation: exit.InvocationID, At: f.Clock.Now(), Code: exit.Code,
 		CPU: exit.Usage.CPU, MemoryPeak: exit.Usage.MemoryPeak, OOMKills: exit.Usage.OOMKills,

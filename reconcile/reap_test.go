@@ -37,22 +37,29 @@ func TestAnOnDemandRunEndsAheadOfExecStopPost(t *testing.T) {
 	if status := must(r.manager.Status(r.context(), r.Units.ServiceName(name))); status.Sub != systemd.SubStopPost {
 		t.Errorf("it ended only when its unit was %s", status.Sub)
 	}
-	there := func() bool { _, err := os.Stat(r.layout.UnitDir(paths.ID(name))); return err == nil }
-	if !there() {
+	if !r.hasUnitDir(name) {
 		t.Error("its directory was taken from under ExecStopPost")
 	}
 	release()
-	systemdtest.Eventually(t, "its directory to go", func() bool { return !there() })
+	systemdtest.Eventually(t, "its directory to go", func() bool { return !r.hasUnitDir(name) })
 	r.awaitRecords("once", "prompt:failed")
 }
 
-func TestAnOnDemandRunIsRemovedThoughExecStopPostNeverCalls(t *testing.T) {
+func TestAnOnDemandRunIsRemovedThoughExecStopPostIsKilled(t *testing.T) {
+	systemdtest.Require(t)
 	r := newRig(t, monday, quickExit)
 	_, name, release := demandOnce(r)
 	defer release()
-	systemdtest.Eventually(t, "its directory to go", func() bool {
-		_, err := os.Stat(r.layout.UnitDir(paths.ID(name)))
-		return err != nil
-	})
+	systemdtest.Systemctl(t, "kill", "--signal=KILL", "--kill-whom=control", r.Units.ServiceName(name))
+	systemdtest.Eventually(t, "its directory to go", func() bool { return !r.hasUnitDir(name) })
 	r.awaitRecords("once", "prompt:failed")
+}
+
+func TestALateExecStopPostLeavesNoDirectory(t *testing.T) {
+	r := newRig(t, monday, quickExit)
+	const name = "once:1"
+	r.must(os.MkdirAll(r.layout.UnitDir(paths.ID(name)), 0o700))
+	if r.Exited(paths.ID(name)); r.hasUnitDir(name) {
+		t.Error("the directory is still there")
+	}
 }

@@ -232,6 +232,11 @@ func (r *rig) awaitRecords(name, want string) []ledger.Run {
 	return r.records(name)
 }
 
+func (r *rig) hasUnitDir(name string) bool {
+	_, err := os.Stat(r.layout.UnitDir(paths.ID(name)))
+	return err == nil
+}
+
 // noticed counts the notices of one event.
 func (r *rig) noticed(event config.NotifyEvent) (count int) {
 	r.told.Lock()
