@@ -111,10 +111,10 @@ type slot struct {
 	member   *member
 	unit, id string
 	cued     bool
-	exited   bool   // the manager may be able to say how its program ended
-	reaped   string // the invocation whose exit the manager told, until its ExecStopPost calls
-	looking  bool   // a cue is being followed up
-	leaving  bool   // the manager is stopping its program, for someone else
+	exit     *systemd.Exit // what the manager has told, ahead of ExecStopPost
+	reaped   string        // the invocation whose exit the manager told, until its ExecStopPost calls
+	looking  bool          // a cue is being followed up
+	leaving  bool          // the manager is stopping its program, for someone else
 	stray    bool
 	callers  []*caller
 	launcher *caller

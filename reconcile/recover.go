@@ -47,7 +47,7 @@ func (f *Fleet) Recover(ctx context.Context, cfg *config.Config) error {
 	f.markUnsaved()
 	f.touchAll()
 	f.Manager.Watch(func(unit string) { go f.cue(unit) })
-	f.Manager.WatchExits(f.cueExit)
+	f.Manager.WatchExits(f.hearExit)
 	go f.Clock.Listen(f.ring)
 	go f.removeOrphans(orphans)
 	go f.applyFleetLimits()

@@ -37,7 +37,7 @@ func (f *Fleet) nextStep(m *member, now time.Time) (step, *slot) {
 	facts := m.facts(&m.Main)
 	facts.Stale = !leaving && m.defined != m.service && (m.active() == &m.Main || m.undefinable != m.service)
 	switch next := decide(m.wants(&m.Main), facts); {
-	case next == rest && m.Main.exited:
+	case next == rest && m.Main.exit != nil:
 		return stepReap, &m.Main
 	case m.Run != nil && m.Run.Stage == stageDone && !facts.Cued:
 		return stepClose, nil

@@ -32,8 +32,8 @@ const (
 type Conn struct {
 	ctx       context.Context // ends at Close
 	cancel    context.CancelFunc
-	cues      Cues
-	exits     Cues
+	cues      Cues[string]
+	exits     Cues[Exit]
 	sandboxes atomic.Bool // one has been seen to work
 	exiting   atomic.Bool // the manager is shutting down, so a lost connection is no daemon-reexec
 
@@ -123,7 +123,7 @@ func (c *Conn) dial(ctx context.Context, socket string) (*dbus.Conn, error) {
 		return nil, err
 	}
 	defer context.AfterFunc(ctx, func() { raw.Close() })()
-	bus, err := dbus.NewConn(newSieve(raw), dbus.WithContext(c.ctx), dbus.WithSignalHandler(signals{c}))
+	bus, err := dbus.NewConn(newSieve(raw), dbus.WithContext(c.ctx), dbus.WithSignalHandler(&signals{c: c}))
 	if err != nil {
 		raw.Close()
 		return nil, err
@@ -293,7 +293,7 @@ func (c *Conn) Name() string { return "systemd" }
 func (c *Conn) Watch(cue func(unit string)) { c.cues.Watch(cue) }
 
 // WatchExits implements Manager.
-func (c *Conn) WatchExits(cue func(unit string)) { c.exits.Watch(cue) }
+func (c *Conn) WatchExits(hear func(Exit)) { c.exits.Watch(hear) }
 
 // Close leaves every unit as it is.
 func (c *Conn) Close() error {

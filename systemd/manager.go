@@ -45,11 +45,9 @@ type Manager interface {
 	// Watch sets the function that hears of a unit that may have gone down or be stopping, anyone's included,
 	// or "" when news may have been missed. Calls come one at a time and may use the manager.
 	Watch(cue func(unit string))
-	// WatchExits is Watch for a unit that Exit may have news of.
-	WatchExits(cue func(unit string))
-	// Exit tells how a service ended while its ExecStopPost runs. It is nil at any other time,
-	// after a death by a signal, and while the unit has a job.
-	Exit(ctx context.Context, unit string) (*Exit, error)
+	// WatchExits sets the function that hears of an Exit as ExecStopPost starts. It may miss one, and never hears
+	// of a death by a signal or of a unit that has a job.
+	WatchExits(hear func(Exit))
 	Close() error
 }
 
@@ -113,9 +111,10 @@ type Status struct {
 
 // Exit is the end of a service that ended by itself, and has no process of its program left.
 type Exit struct {
-	InvocationID string
-	Code         int
-	Usage        Usage
+	Unit string
+	PID  int // of its main process
+	Code int
+	CPU  time.Duration // from a manager with no cgroups
 }
 
 // Listed is one row of List.

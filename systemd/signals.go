@@ -21,6 +21,7 @@ type sieve struct {
 	net.Conn
 	in      *bufio.Reader
 	buffer  []byte
+	dropped []byte // the message before, if it was dropped
 	pending []byte
 }
 
@@ -58,17 +59,27 @@ func (s *sieve) next() error {
 		return err
 	}
 	has := func(text string) bool { return bytes.Contains(s.buffer, []byte(text)) }
-	if dbus.Type(s.buffer[1]) != dbus.TypeSignal || has("JobRemoved\x00") ||
-		has("ActiveState\x00") && (has("\x00inactive\x00") || has("\x00failed\x00") || has("\x00stop-sigterm\x00") || has("\x00stop-post\x00")) {
+	switch {
+	case dbus.Type(s.buffer[1]) != dbus.TypeSignal, has("JobRemoved\x00"),
+		has("ActiveState\x00") && (has("\x00inactive\x00") || has("\x00failed\x00") || has("\x00stop-sigterm\x00")):
 		s.pending = s.buffer
+	case has("\x00" + SubStopPost + "\x00"):
+		s.pending = append(s.dropped, s.buffer...) // the manager sends a service's own properties just before its state
+	default:
+		s.buffer, s.dropped = s.dropped, s.buffer
+		return nil
 	}
+	s.dropped = s.dropped[:0]
 	return nil
 }
 
 // signals runs on the bus's reader, so it never blocks.
-type signals struct{ c *Conn }
+type signals struct {
+	c    *Conn
+	exit Exit // what the last signal told of a main process, if it had exited
+}
 
-func (s signals) DeliverSignal(_, member string, signal *dbus.Signal) {
+func (s *signals) DeliverSignal(_, member string, signal *dbus.Signal) {
 	switch member {
 	case "JobRemoved":
 		var id uint32
@@ -82,27 +93,36 @@ func (s signals) DeliverSignal(_, member string, signal *dbus.Signal) {
 			return
 		}
 		changed, _ := signal.Body[1].(map[string]dbus.Variant)
-		state, _ := changed["ActiveState"].Value().(string)
-		sub, _ := changed["SubState"].Value().(string)
-		var job pendingJob
-		v, ok := changed["Job"]
-		asked := ok && v.Store(&job) == nil && job.ID != 0
-		switch {
-		case sub == SubStopPost:
-			if !asked {
-				s.c.exits.Send(unitAt(signal.Path))
-			}
-		// For a unit that is down, the end of its job brings another signal.
-		case State(state).Down() && !asked, State(state) == Deactivating && asked:
-			s.c.cues.Send(unitAt(signal.Path))
-		}
+		s.unitChanged(unitAt(signal.Path), changed)
 	}
 }
 
-// pendingJob is a unit's Job property. Its ID is zero for none.
-type pendingJob struct {
-	ID   uint32
-	Path dbus.ObjectPath
+func (s *signals) unitChanged(unit string, changed map[string]dbus.Variant) {
+	const exited = 1 // CLD_EXITED
+	exit := s.exit
+	s.exit = Exit{}
+	var job struct {
+		ID   uint32
+		Path dbus.ObjectPath
+	}
+	v, ok := changed["Job"]
+	asked := ok && v.Store(&job) == nil && job.ID != 0
+	state, _ := changed["ActiveState"].Value().(string)
+	sub, _ := changed["SubState"].Value().(string)
+	switch how, _ := changed["ExecMainCode"].Value().(int32); {
+	case how == exited:
+		pid, _ := changed["ExecMainPID"].Value().(uint32)
+		if code, ok := changed["ExecMainStatus"].Value().(int32); ok {
+			s.exit = Exit{Unit: unit, PID: int(pid), Code: int(code)}
+		}
+	case sub == SubStopPost:
+		if ok && !asked && exit.Unit == unit {
+			s.c.exits.Send(exit)
+		}
+	// For a unit that is down, the end of its job brings another signal.
+	case State(state).Down() && !asked, State(state) == Deactivating && asked:
+		s.c.cues.Send(unit)
+	}
 }
 
 // unitAt decodes a unit's object path, which is percent-encoded with "_" for "%".
@@ -171,42 +191,42 @@ func (c *Conn) job(ctx context.Context, unit, name string, args ...any) (string,
 }
 
 // Cues carries a manager's cues to its watcher, in order, merging repeats. The zero value is ready.
-type Cues struct {
+type Cues[Cue comparable] struct {
 	mu      sync.Mutex
-	watcher func(unit string)
-	queue   []string
+	watcher func(Cue)
+	queue   []Cue
 	running bool
 }
 
 // Watch sets the watcher.
-func (q *Cues) Watch(watcher func(unit string)) {
+func (q *Cues[Cue]) Watch(watcher func(Cue)) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.watcher = watcher
 }
 
 // Send never blocks.
-func (q *Cues) Send(unit string) {
+func (q *Cues[Cue]) Send(cue Cue) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if q.watcher == nil || slices.Contains(q.queue, unit) {
+	if q.watcher == nil || slices.Contains(q.queue, cue) {
 		return
 	}
-	q.queue = append(q.queue, unit)
+	q.queue = append(q.queue, cue)
 	if !q.running {
 		q.running = true
 		go q.deliver()
 	}
 }
 
-func (q *Cues) deliver() {
+func (q *Cues[Cue]) deliver() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for len(q.queue) > 0 && q.watcher != nil {
-		unit, watcher := q.queue[0], q.watcher
+		cue, watcher := q.queue[0], q.watcher
 		q.queue = q.queue[1:]
 		q.mu.Unlock()
-		watcher(unit)
+		watcher(cue)
 		q.mu.Lock()
 	}
 	q.queue, q.running = nil, false

@@ -69,33 +69,6 @@ func (c *Conn) Status(ctx context.Context, unit string) (Status, error) {
 	return s, failed("read", unit, err)
 }
 
-// Exit implements Manager.
-func (c *Conn) Exit(ctx context.Context, unit string) (*Exit, error) {
-	const exited = 1 // CLD_EXITED
-	var (
-		sub, cgroup string
-		how, code   int32
-		invocation  []byte
-		job         pendingJob
-	)
-	// The state comes first and the invocation last, so what lies between is final, and is that invocation's.
-	err := c.send(ctx,
-		get(unit, "Unit", "SubState", &sub),
-		get(unit, "Service", "ExecMainCode", &how),
-		get(unit, "Service", "ExecMainStatus", &code),
-		get(unit, "Service", "ControlGroup", &cgroup),
-		get(unit, "Unit", "Job", &job),
-		get(unit, "Unit", "InvocationID", &invocation))
-	if err != nil || sub != SubStopPost || how != exited || job.ID != 0 {
-		return nil, failed("read", unit, err)
-	}
-	usage := ReadUsage(cgroup)
-	if usage.Tasks == 0 {
-		return nil, nil // ExecStopPost has ended meanwhile, and the counts went with the cgroup
-	}
-	return &Exit{InvocationID: hex.EncodeToString(invocation), Code: int(code), Usage: usage}, nil
-}
-
 // List implements Manager.
 func (c *Conn) List(ctx context.Context, patterns ...string) ([]Listed, error) {
 	var rows []sd.UnitStatus

@@ -40,6 +40,9 @@ func (s *search) tooEarly() bool {
 
 // watch asks to be woken by the files in dir whose names begin with prefix. Call it before looking at them.
 func (s *search) watch(dir, prefix string) watch {
+	if s.t.finishing {
+		return watch{} // this look is the last
+	}
 	set := s.t.observer.watcher.add(s.t, dir, prefix)
 	s.watches[set] = true
 	return set

@@ -37,8 +37,8 @@ func Choose(ctx context.Context, choice string) (systemd.Manager, error) {
 
 // Manager implements systemd.Manager.
 type Manager struct {
-	cues      systemd.Cues
-	exits     systemd.Cues
+	cues      systemd.Cues[string]
+	exits     systemd.Cues[systemd.Exit]
 	children  *children
 	readiness *net.UnixConn
 	running   sync.WaitGroup
@@ -165,16 +165,6 @@ func (m *Manager) Status(_ context.Context, name string) (systemd.Status, error)
 	return inactive(), nil
 }
 
-// Exit implements systemd.Manager.
-func (m *Manager) Exit(_ context.Context, name string) (*systemd.Exit, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if u := m.units[name]; u != nil && u.status.Job == systemd.NoJob {
-		return u.exit, nil
-	}
-	return nil, nil
-}
-
 // List implements systemd.Manager.
 func (m *Manager) List(_ context.Context, patterns ...string) ([]systemd.Listed, error) {
 	m.mu.Lock()
@@ -232,7 +222,7 @@ func (m *Manager) ShuttingDown(context.Context) bool {
 func (m *Manager) Watch(cue func(unit string)) { m.cues.Watch(cue) }
 
 // WatchExits implements systemd.Manager.
-func (m *Manager) WatchExits(cue func(unit string)) { m.exits.Watch(cue) }
+func (m *Manager) WatchExits(hear func(systemd.Exit)) { m.exits.Watch(hear) }
 
 // Close stops every unit.
 func (m *Manager) Close() error {

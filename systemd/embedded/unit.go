@@ -30,7 +30,6 @@ type unit struct {
 	service  systemd.Service
 	pinned   bool
 	status   systemd.Status
-	exit     *systemd.Exit // while ExecStopPost runs
 	stopped  chan struct{} // closed when this invocation is asked to stop
 	stoppers []chan error  // wait for the stop job
 }
@@ -171,9 +170,8 @@ func (m *Manager) invoke(u *unit) syscall.WaitStatus {
 	if len(s.ExecStopPost) > 0 {
 		post := m.children.spawn(s.ExecStopPost, append(env, "SERVICE_RESULT="+u.status.Result, "EXIT_CODE="+how, "EXIT_STATUS="+status,
 			systemd.EmbeddedCPU+"="+strconv.FormatInt(main.cpu.Microseconds(), 10)))
-		if u.status.Sub = systemd.SubStopPost; main.status.Exited() {
-			u.exit = &systemd.Exit{InvocationID: u.status.InvocationID, Code: u.status.ExitCode, Usage: systemd.Usage{CPU: main.cpu}}
-			m.exits.Send(s.Name)
+		if u.status.Sub = systemd.SubStopPost; main.status.Exited() && u.status.Job == systemd.NoJob {
+			m.exits.Send(systemd.Exit{Unit: s.Name, PID: main.pid, Code: u.status.ExitCode, CPU: main.cpu})
 		}
 		m.unlocked(func() {
 			select {
@@ -182,7 +180,6 @@ func (m *Manager) invoke(u *unit) syscall.WaitStatus {
 			}
 			post.terminate(s.StopGrace())
 		})
-		u.exit = nil
 	}
 	return main.status
 }

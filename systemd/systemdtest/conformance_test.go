@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -234,42 +233,33 @@ func TestRunIsCollectedAndCued(t *testing.T) {
 	})
 }
 
-func TestExitIsToldDuringExecStopPost(t *testing.T) {
+func TestOnlyAnExitThatNobodyAskedForIsTold(t *testing.T) {
 	conform(t, func(t *testing.T, d *Daemon) {
-		for name, c := range map[string]struct {
-			script     string
-			stop, told bool
-		}{"exits": {"exit 7", false, true}, "killed": {"kill -9 $$", false, false}, "stopped": {"trap 'exit 7' TERM; echo; while :; do sleep 0.01; done", true, false}} {
+		told := make(chan systemd.Exit, 100)
+		d.WatchExits(func(exit systemd.Exit) {
+			if strings.HasPrefix(exit.Unit, d.Layout.Prefix+"-") {
+				told <- exit
+			}
+		})
+		run := func(name string) (string, *Launch) {
 			s := d.Know(d.Units.OnDemand(name, d.Harness("a", config.RestartNo)))
-			gate := filepath.Join(d.Layout.Home, name)
-			s.ExecStopPost = []string{"/bin/sh", "-c", "until [ -e " + gate + " ]\ndo sleep 0.01\ndone"}
-			cued := make(chan string, 100)
-			d.WatchExits(func(unit string) {
-				if unit == s.Name {
-					cued <- unit
-				}
-			})
 			d.Must(d.Run(t.Context(), s))
-			launch := d.NextLaunch()
-			exit, err := d.Exit(t.Context(), s.Name)
-			equal(t, "told of a launcher that waits", exit != nil || err != nil, false)
-			if output := launch.Shell(c.script); c.stop {
-				output.Line()
-				go d.Stop(t.Context(), s.Name) //nolint:errcheck // the unit's state is looked at below
-			}
-			Eventually(t, "ExecStopPost runs", func() bool { return d.Look(s.Name).Sub == systemd.SubStopPost })
-			exit, err = d.Exit(t.Context(), s.Name)
-			d.Must(err)
-			if equal(t, "told that it "+name, exit != nil, c.told); c.told {
-				Receive(t, cued)
-				equal(t, "code", exit.Code, 7)
-				equal(t, "invocation", exit.InvocationID, launch.Invocation)
-			}
-			d.Must(os.WriteFile(gate, nil, 0o600))
-			d.Await(s.Name, systemd.Inactive)
-			exit, err = d.Exit(t.Context(), s.Name)
-			equal(t, "told of a unit that is gone", exit != nil || err != nil, false)
+			return s.Name, d.NextLaunch()
 		}
+
+		_, killed := run("killed")
+		killed.Shell("kill -9 $$")
+		equal(t, "signal", Receive(t, d.Exits).Signal, "SIGKILL")
+
+		unit, stopped := run("stopped")
+		stopped.Shell("trap 'exit 3' TERM; echo; while :; do sleep 0.01; done").Line()
+		d.Must(d.Stop(t.Context(), unit))
+
+		unit, exits := run("exits")
+		exits.Shell("exit 7")
+		first := Receive(t, told)
+		first.CPU = 0
+		equal(t, "the first exit told", first, systemd.Exit{Unit: unit, PID: exits.PID, Code: 7})
 	})
 }
 
